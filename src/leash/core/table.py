@@ -52,15 +52,22 @@ class Table:
         return np.bincount(self.owner, values, len(self.runs)).astype(float)
 
 
-def _require_both_classes(bank: Bank) -> None:
-    if not len(bank):
-        raise LeashError("The bank is empty. Add the weak agent's runs on reference tasks first.")
-    passed, failed = (len({run.task for run in bank if run.passed == side}) for side in (1, 0))
-    if min(passed, failed) < FEWEST_OF_A_CLASS:
-        raise LeashError(
-            f"The bank has {passed} passed and {failed} failed tasks, and a fit needs at least "
-            f"{FEWEST_OF_A_CLASS} of each. Add {'easier' if passed < failed else 'harder'} tasks."
+def why_no_fit(passes: int, failures: int) -> str | None:
+    """Why a bank with this many passed and failed tasks cannot be fitted, or None if it can."""
+    if not passes + failures:
+        return "The bank is empty. Add the weak agent's runs on reference tasks first."
+    if min(passes, failures) < FEWEST_OF_A_CLASS:
+        return (
+            f"The bank has {passes} passed and {failures} failed tasks, and a fit needs at least "
+            f"{FEWEST_OF_A_CLASS} of each. Add {'easier' if passes < failures else 'harder'} tasks."
         )
+    return None
+
+
+def _require_both_classes(bank: Bank) -> None:
+    passes, failures = (len({run.task for run in bank if run.passed == side}) for side in (1, 0))
+    if reason := why_no_fit(passes, failures):
+        raise LeashError(reason)
 
 
 def _groups(bank: Bank) -> Ints:
