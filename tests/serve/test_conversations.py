@@ -145,3 +145,10 @@ async def test_64_unnamed_conversations_never_cross(tmp_path):
         name, later = told[0][0], "strong" if number % 2 else "weak"
         assert told == [(name, "weak"), (name, later), (name, later)]
         assert served.record(f"chat:{name}").instruction.startswith(f"Task {number}:")
+
+
+async def test_a_conversation_that_goes_on_after_a_pause_is_marked_as_resumed(tmp_path):
+    for resumed in (False, True):
+        async with serving(tmp_path, "weak", weak=Model("ok")) as served:
+            await served.chat([user("Task.")], "c")
+        assert served.record("chat:c").resumed is resumed

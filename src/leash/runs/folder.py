@@ -8,6 +8,7 @@ calibration/                          a run within the run, where a peer pays to
 """
 
 import hashlib
+import io
 import json
 import math
 import re
@@ -127,10 +128,15 @@ class Run:
         return self.path / "blobs" / name[:2] / name
 
     def state(self, name: str) -> State:
+        """The hidden state of that name. Raises `LeashError` if its file is lost or damaged."""
+        path = self.blob(name)
         try:
-            state: State = np.load(self.blob(name))
-        except (OSError, ValueError, EOFError) as error:
-            raise LeashError(f"The hidden state {self.blob(name)} is missing or cut.") from error
+            content = path.read_bytes()
+        except OSError as error:
+            raise LeashError(f"Cannot read the hidden state {path}: {error.strerror}.") from error
+        if _digest(content) != path.stem:
+            raise LeashError(f"The hidden state {path} is damaged: it does not match its hash.")
+        state: State = np.load(io.BytesIO(content))
         return state
 
     @property
@@ -138,9 +144,9 @@ class Run:
         return dict(self._header.get("strategies", {}))
 
     def _store(self, content: bytes, suffix: str) -> Path:
-        path = self.blob(f"{hashlib.sha256(content).hexdigest()[:32]}.{suffix}")
-        # A power cut can leave the blobs of an unfinished episode empty.
-        if not (path.exists() and path.stat().st_size == len(content)):
+        path = self.blob(f"{_digest(content)}.{suffix}")
+        # A power cut can leave the blobs of an unfinished episode empty or damaged.
+        if not (path.exists() and path.read_bytes() == content):
             write_atomically(path, content, sync=False)
         return path
 
@@ -173,6 +179,10 @@ def _lock(path: Path) -> BaseFileLock:
     except OSError as error:
         raise LeashError(f"Cannot write to {path}: {error.strerror}.") from error
     return lock
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def _slug(name: str) -> str:

@@ -40,6 +40,14 @@ class Record:
     def strategy(self) -> str:
         return self.started.strategy
 
+    @property
+    def resumed(self) -> bool:
+        """Whether this is a gateway conversation whose latest attempt carried on an earlier one.
+
+        That attempt began in mid-task, so its first state and its steps describe no whole episode.
+        """
+        return "resumed_by" in self.task.setup
+
     @cached_property
     def instruction(self) -> str:
         return next((seen.instruction for seen in self.of(events.Observed)), self.task.instruction)
