@@ -19,8 +19,9 @@ from leash.cluster.settings import ClusterSettings
 from leash.envs.settings import EnvironmentSettings, TaskSettings
 from leash.episode import EpisodeSettings
 from leash.errors import LeashError
-from leash.ledger import Caps, Ledger, Price, Spending
+from leash.ledger import Caps, Ledger, Price
 from leash.ledger.settings import is_own
+from leash.ledger.spending import charges
 from leash.manager.settings import ManagerSettings
 from leash.runs.record import Record
 from leash.serve.settings import ServeSettings
@@ -83,11 +84,14 @@ class Config(Settings):
             raise ValueError("give `budget` or `budget_usd`, and not both.")
         return self
 
-    def ledger(self, past: Iterable[Record] = ()) -> Ledger:
-        """The ledger of a run under this config, given the episodes that it already holds."""
+    def ledger(self, past: Iterable[Record] = (), *, serving: bool = False) -> Ledger:
+        """The ledger of a run under this config, given the episodes that it already holds.
+
+        By default a command is capped over its whole run, and one that is `serving` by the day.
+        """
         own = {s.model for s in (self.weak, self.strong, self.manager.own) if s and is_own(s)}
-        spent = Spending.of(event for record in past for event in record.log)
-        return Ledger(self.prices, self.caps, self_hosted=own, spent_usd=spent.usd)
+        spent = charges(event for record in past for event in record.log)
+        return Ledger(self.prices, self.caps, self_hosted=own, past=spent, serving=serving)
 
 
 def load_config(path: Path) -> Config:

@@ -1,14 +1,17 @@
 import asyncio
+import time
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leash import LeashError
+from leash import LeashError, events
 from leash.config import parse_config
-from leash.errors import CapReached, ModelBroken
+from leash.errors import CapReached, ModelBroken, RunCapReached
 from leash.ledger import Caps, Ledger, Price, Spending
+from leash.runs import Record
+from leash.tasks import Task
 from leash.usage import BilledFailure, ReplyTimeout, Usage
 from tests.scripted import MemoryJournal
 
@@ -160,3 +163,46 @@ def test_no_mix_of_concurrent_requests_passes_a_cap(episodes, episode_cents, run
 def test_wrong_prices_and_caps_are_named(config, said):
     with pytest.raises(LeashError, match=said):
         parse_config(config)
+
+
+NOON = 20_000.5 * 86_400
+
+
+def acme(**caps):
+    return parse_config({"prices": {"acme": {"input": 10_000, "output": 0}}, "caps": caps})
+
+
+async def dollars_until_refused(ledger, cap):
+    """Spends a dollar an episode."""
+    for dollars in range(100):
+        try:
+            await pay(ledger.meter(MemoryJournal()), usage(100), usage(100))
+        except RunCapReached as error:
+            assert f"`{cap}`" in str(error)
+            return dollars
+    return None
+
+
+async def test_a_server_may_spend_25_dollars_each_day_and_a_command_25_in_all(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: NOON)
+    server, command = acme().ledger(serving=True), acme().ledger()
+    limited = acme(run_usd=30).ledger(serving=True)
+    assert await dollars_until_refused(server, "day_usd") == 25
+    assert await dollars_until_refused(limited, "day_usd") == 25
+    assert await dollars_until_refused(command, "run_usd") == 25
+    monkeypatch.setattr(time, "time", lambda: NOON + 43_200)
+    assert await dollars_until_refused(server, "day_usd") == 25
+    assert await dollars_until_refused(limited, "run_usd") == 5
+    assert await dollars_until_refused(command, "run_usd") == 0
+
+
+@pytest.mark.parametrize("serving", [True, False])
+async def test_a_restart_counts_todays_logged_spending_against_the_day(monkeypatch, serving):
+    monkeypatch.setattr(time, "time", lambda: NOON)
+    log = [events.Started(task=Task(id="t"), strategy="leash")]
+    for at, usd in ((NOON - 43_201, 9), (NOON - 43_200, 3)):
+        log.append(events.Reserved(at=at, role="strong", at_most_usd=10))
+        log.append(events.Billed(at=at, role="strong", usage=usage(), cost_usd=usd, latency_s=1))
+    log.append(events.Reserved(at=NOON - 1, role="strong", at_most_usd=2))
+    ledger = acme(day_usd=10).ledger([Record(log)], serving=serving)
+    assert await dollars_until_refused(ledger, "day_usd") == 5

@@ -7,17 +7,20 @@ amount. So requests side by side cannot pass a cap together, and a kill cannot h
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from leash import events
 from leash.errors import CapReached, LeashError, RunCapReached
 from leash.ledger.prices import PriceList
 from leash.ledger.settings import Caps, Price
+from leash.ledger.spending import Charge
 from leash.protocols import Journal, Meter, Reply
 from leash.usage import BilledFailure, ReplyTimeout, Role, Usage
 
 _ROUNDING_USD = 1e-9
+_DAY_S = 86_400
+_NEW_DAY = "Or wait: a new day starts at midnight UTC."
 
 
 @dataclass
@@ -42,7 +45,8 @@ class Ledger:
     """One for a whole run. `Config.ledger` makes the one that a config describes.
 
     Without `caps` it only writes bills. `self_hosted` names the models that may run with no known
-    price while no cap is explicit, and `spent_usd` is what the run spent before it was resumed.
+    price while no cap is explicit, and `past` is what the run was charged before it was resumed.
+    `serving` chooses a server's default caps.
     """
 
     def __init__(
@@ -51,12 +55,19 @@ class Ledger:
         caps: Caps | None = None,
         *,
         self_hosted: Collection[str] = (),
-        spent_usd: float = 0.0,
+        past: Iterable[Charge] = (),
+        serving: bool = False,
     ) -> None:
         self.prices = PriceList(prices or {})
         self.caps = caps
         self._self_hosted = self_hosted
-        self._run = _Purse(caps.run if caps else math.inf, spent_usd)
+        run_usd, day_usd = caps.run_and_day(serving=serving) if caps else (math.inf, math.inf)
+        self._run, self._day = _Purse(run_usd, 0.0), _Purse(day_usd, 0.0)
+        self._date = time.time() // _DAY_S
+        for charge in past:
+            self._run.spent_usd += charge.usd
+            if charge.at // _DAY_S == self._date:
+                self._day.spent_usd += charge.usd
         self._settled = asyncio.Event()
 
     @property
@@ -82,21 +93,30 @@ class Ledger:
             )
         return cost
 
+    def _today(self) -> _Purse:
+        """The day's spending, which starts again at midnight UTC. Requests in flight stay held."""
+        if (date := time.time() // _DAY_S) > self._date:
+            self._date, self._day.spent_usd = date, 0.0
+        return self._day
+
     async def _hold(self, episode: _Purse, usd: float) -> None:
         # Requests in flight mostly cost far less than is held for them, so it pays to wait.
+        purses = (episode, self._run, self._day)
         while True:
             if not episode.affords(usd):
                 raise CapReached(_refusal("episode", episode, usd))
             if not self._run.affords(usd):
                 raise RunCapReached(_refusal("run", self._run, usd))
-            if all(purse.affords(purse.held_usd + usd) for purse in (episode, self._run)):
+            if not self._today().affords(usd):
+                raise RunCapReached(f"{_refusal('day', self._day, usd)} {_NEW_DAY}")
+            if all(purse.affords(purse.held_usd + usd) for purse in purses):
                 break
             await self._settled.wait()
-        for purse in (episode, self._run):
+        for purse in purses:
             purse.held_usd += usd
 
     def _settle(self, episode: _Purse, held_usd: float, cost_usd: float) -> None:
-        for purse in (episode, self._run):
+        for purse in (episode, self._run, self._today()):
             purse.held_usd -= held_usd
             purse.spent_usd += cost_usd
         self._settled.set()

@@ -1,5 +1,6 @@
 """The [prices."model"] and [caps] sections."""
 
+import math
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from leash.weak.settings import ModelSettings
 
 DEFAULT_EPISODE_USD = 5.0
 DEFAULT_RUN_USD = 25.0
+DEFAULT_SERVER_DAY_USD = 25.0
 
 
 class Price(Settings):
@@ -39,11 +41,13 @@ class Caps(Settings):
     episode_usd: float | None = Field(default=None, ge=0)
     """For one task under one strategy, all attempts together."""
     run_usd: float | None = Field(default=None, ge=0)
-    """For everything in one run's folder, however often it is resumed."""
+    """For everything in one run's folder, however often it is resumed. A server has no default."""
+    day_usd: float | None = Field(default=None, ge=0)
+    """For one run's folder on one day, from midnight UTC. Only a server has a default."""
 
     @property
     def explicit(self) -> bool:
-        return self.episode_usd is not None or self.run_usd is not None
+        return (self.episode_usd, self.run_usd, self.day_usd) != (None, None, None)
 
     @property
     def episode(self) -> float:
@@ -51,7 +55,15 @@ class Caps(Settings):
 
     @property
     def run(self) -> float:
-        return DEFAULT_RUN_USD if self.run_usd is None else self.run_usd
+        return self.run_and_day(serving=False)[0]
+
+    def run_and_day(self, *, serving: bool) -> tuple[float, float]:
+        """The caps on a whole run and on a day of it. A server's default is the daily one."""
+        run, day = (math.inf, DEFAULT_SERVER_DAY_USD) if serving else (DEFAULT_RUN_USD, math.inf)
+        return (
+            run if self.run_usd is None else self.run_usd,
+            day if self.day_usd is None else self.day_usd,
+        )
 
 
 def is_own(section: ModelSettings) -> bool:
