@@ -11,6 +11,7 @@ from leash.prompt import Image, Message, Prompt
 from leash.strategies.base import Strategy
 from tests.scripted import Buttons, play
 from tests.strong.rig import StrictMeter, png
+from tests.strong.test_long_episodes import Pages
 from tests.weak.servers import llama_server
 from tests.weak.tiny import Tiny
 
@@ -53,6 +54,13 @@ async def test_llama_cpp_is_held_to_valid_actions(llama):
 
 async def test_unconstrained_babble_from_llama_cpp_runs_nothing(llama):
     assert {turn.actions for turn in await turns(llama, constrained=False, max_tokens=4)} == {()}
+
+
+async def test_an_episode_that_outgrows_the_context_of_llama_cpp_goes_on(llama):
+    async with loaded(llama, constrained=True) as provider:
+        site = Pages(400, url="")
+        record = await play(Strategy("strong"), strong=provider, host=site, strong_steps=9)
+    assert record.ended and len(record.bills) == 9, record.error
 
 
 async def test_a_picture_for_a_model_without_eyes_stops_the_run(llama):

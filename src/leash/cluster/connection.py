@@ -16,7 +16,8 @@ from leash.cluster.proxies import ClusterHost, ClusterModel
 from leash.cluster.settings import ClusterSettings, Replicas
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import LeashError
-from leash.protocols import StrongProvider
+from leash.protocols import Dialect, StrongProvider
+from leash.strong.dialect import strong_dialect
 from leash.strong.settings import StrongSettings
 from leash.weak.agent import WeakModel
 from leash.weak.settings import LocalSettings, WeakSettings
@@ -62,19 +63,18 @@ class Cluster:
         if settings.backend != "transformers":
             return await weak.load(settings)
         load = partial(weak.load, _portable(settings))
-        model = await self._model(settings, self._settings.weak, load)
-        return WeakModel(model, model.dialect)
+        dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
+        return WeakModel(await self._model(settings, dialect, self._settings.weak, load), dialect)
 
     async def strong(self, settings: StrongSettings) -> StrongProvider:
         if settings.provider != "local":
             return strong.load(settings)
         load = partial(_as_coroutine, strong.load, _portable(settings))
-        return await self._model(settings, self._settings.strong, load)
+        return await self._model(settings, strong_dialect(settings), self._settings.strong, load)
 
     async def _model(
-        self, settings: LocalSettings, needs: Replicas, load: Callable[[], object]
+        self, settings: LocalSettings, dialect: Dialect, needs: Replicas, load: Callable[[], object]
     ) -> ClusterModel:
-        dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
         gpus = needs.gpus
         if gpus is None:
             gpus = settings.device != "cpu" and ray.cluster_resources().get("GPU", 0) > 0

@@ -10,9 +10,10 @@ _MOST_ACTIONS = 5
 _MOST_CHARS = 80
 
 
-def caption(actions: Sequence[a.Action]) -> str:
+def caption(actions: Sequence[a.Action], *, whole: bool = False) -> str:
     """One line without coordinates, which differ by dialect, and without markup."""
-    sentence = ", then ".join(map(_phrase, actions[:_MOST_ACTIONS])) or "do nothing"
+    named = actions if whole else actions[:_MOST_ACTIONS]
+    sentence = ", then ".join(map(_phrase, named)) or "do nothing"
     plain = re.sub(r"[\s<>`#{}\\]+", " ", sentence).strip()
     return f"{plain[0].upper()}{plain[1:]}."
 

@@ -11,7 +11,8 @@ import hashlib
 import json
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 
 from pydantic import ValidationError
@@ -22,7 +23,7 @@ from leash.errors import UnreadableReply
 from leash.observation import Observation, Size
 from leash.prompt import Message, Prompt
 from leash.text import quote
-from leash.transcript import RECONSIDER, Transcript
+from leash.transcript import RECONSIDER, Step, Transcript
 
 EXAMPLES = files(__package__).joinpath("dom_examples.txt").read_text(encoding="utf-8")
 SITE_EXAMPLES = files(__package__).joinpath("dom_site_examples.txt").read_text(encoding="utf-8")
@@ -45,26 +46,9 @@ class Dom:
     fingerprint = hashlib.sha256((EXAMPLES + SITE_EXAMPLES).encode()).hexdigest()[:12]
 
     def prompt(self, transcript: Transcript) -> Prompt:
-        steps = transcript.steps[max(0, len(transcript.steps) // STRIDE - 1) * STRIDE :]
-        views = [(step.observation, step.subgoal) for step in steps]
-        views.append((transcript.observation, transcript.subgoal))
-        pages = [f"Page: {observation.listing}\n" for observation, _ in views]
-        first, lines = _first_kept(pages[:-1]), []
-        for index in range(first, len(views)):
-            observation, subgoal = views[index]
-            lines.append(pages[index])
-            if index == first:
-                lines.append(_one_line(f"Task: {transcript.instruction}"))
-            if subgoal and (index == first or subgoal != views[index - 1][1]):
-                lines.append(_one_line(f"Goal: {subgoal}"))
-            if observation.error:
-                lines.append(_one_line(f"Note: {observation.error}"))
-            if index < len(steps):
-                lines.append(f"Action: {_one_line(restate(self, steps[index]).strip())}")
-        if transcript.dropped:
-            lines.append(f"Note: {RECONSIDER}\n")
         examples = SITE_EXAMPLES if transcript.observation.url else EXAMPLES
-        messages = Message("system", (examples,)), Message("user", ("".join(lines) + "Action:",))
+        log = "".join(self._log(transcript))
+        messages = Message("system", (examples,)), Message("user", (log,))
         choices = tuple(dict.fromkeys(f" {_say(a)}\n" for a in _valid_actions(transcript)))
         return Prompt(messages, plain=True, choices=choices, stop=("\n",), max_tokens=256)
 
@@ -83,6 +67,52 @@ class Dom:
 
     def render(self, actions: Sequence[Action], screen: Size) -> str:
         return f" {'; '.join(map(_say, actions)) or 'wait'}\n"
+
+    def _history(self, steps: Sequence[Step]) -> tuple[int, Collection[int]]:
+        """The first step in the log, and the steps whose page is in it."""
+        first = max(0, len(steps) // STRIDE - 1) * STRIDE
+        first += _first_kept(_page_sizes(steps[first:]), HISTORY_CHARS)
+        return first, range(first, len(steps))
+
+    def _log(self, transcript: Transcript) -> Iterator[str]:
+        steps, goal = transcript.steps, None
+        first, with_page = self._history(steps)
+        for index in range(first, len(steps) + 1):
+            view = steps[index] if index < len(steps) else transcript
+            if index in with_page or view is transcript:
+                yield _page(view.observation)
+            if index == first:
+                yield _one_line(f"Task: {transcript.instruction}")
+            if view.subgoal and view.subgoal != goal:
+                yield _one_line(f"Goal: {view.subgoal}")
+            goal = view.subgoal
+            if view.observation.error:
+                yield _one_line(f"Note: {view.observation.error}")
+            if isinstance(view, Step):
+                yield f"Action: {_one_line(restate(self, view).strip())}"
+        if transcript.dropped:
+            yield f"Note: {RECONSIDER}\n"
+        yield "Action:"
+
+
+@dataclass(frozen=True)
+class StrongDom(Dom):
+    """The dialect for a strong model, whose log loses old pages but never an action."""
+
+    history_chars: int
+    """The most that the earlier pages may take up."""
+
+    def kept(self, transcript: Transcript) -> int:
+        """The characters of earlier pages in this transcript's prompt."""
+        sizes = _page_sizes(transcript.steps)
+        return sum(sizes[index] for index in self._history(transcript.steps)[1])
+
+    def _history(self, steps: Sequence[Step]) -> tuple[int, Collection[int]]:
+        sizes = _page_sizes(steps)
+        # The first page comes before the task, so the cached prefix is lost whole if it goes.
+        opening = sizes[:1] if sum(sizes[:1]) <= self.history_chars // 4 else []
+        dropped = _first_kept(sizes[len(opening) :], self.history_chars - sum(opening))
+        return 0, {*range(len(opening)), *range(len(opening) + dropped, len(steps))}
 
 
 def _read(verb: str, strings: list[str]) -> Action | None:
@@ -137,13 +167,22 @@ def _one_line(text: str) -> str:
     return " ".join(text.splitlines()) + "\n"
 
 
-def _first_kept(past_pages: Sequence[str]) -> int:
+def _page(observation: Observation) -> str:
+    return f"Page: {observation.listing}\n"
+
+
+def _page_sizes(steps: Sequence[Step]) -> list[int]:
+    return [len(_page(step.observation)) for step in steps]
+
+
+def _first_kept(page_sizes: Sequence[int], limit: int) -> int:
+    """Each time that the pages pass the limit, the oldest go until half of it is left."""
     first = size = 0
-    for page in past_pages:
-        size += len(page)
-        if size > HISTORY_CHARS:
-            while size > HISTORY_CHARS // 2:
-                size -= len(past_pages[first])
+    for added in page_sizes:
+        size += added
+        if size > limit:
+            while size > limit // 2:
+                size -= page_sizes[first]
                 first += 1
     return first
 

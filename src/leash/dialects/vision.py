@@ -4,7 +4,7 @@ import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
@@ -63,6 +63,8 @@ class VisionDialect(ABC):
     turns: Window
     """The steps that are shown word for word. Older ones shrink to a line each."""
     max_tokens: int = 2048
+    lists_every_action: bool = field(default=False, repr=False)
+    """Whether those lines stay for ever, as for a strong model. It is not in the fingerprint."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -77,9 +79,8 @@ class VisionDialect(ABC):
             shown = self._screen(steps[index], visible=index >= first_image)
             notes = "".join(_notes(steps, index))
             if index == first:
-                messages += self._opening(
-                    transcript.instruction, shown, _earlier(steps[:first]) + notes
-                )
+                earlier = _earlier(steps[:first], whole=self.lists_every_action)
+                messages += self._opening(transcript.instruction, shown, earlier + notes)
             else:
                 messages.append(self._follow_up((shown, notes) if notes else (shown,)))
             if index < len(transcript.steps) or transcript.dropped:
@@ -167,23 +168,23 @@ def _notes(steps: Sequence[Step], index: int) -> Iterator[str]:
         yield _WORDING["subgoal"].format(subgoal)
 
 
-def _earlier(steps: Sequence[Step]) -> str:
-    first = _CAPTIONS.start(len(steps))
+def _earlier(steps: Sequence[Step], *, whole: bool) -> str:
+    first = 0 if whole else _CAPTIONS.start(len(steps))
     lines = [
-        _WORDING["step"].format(number, _summary(step))
+        _WORDING["step"].format(number, _summary(step, whole=whole))
         for number, step in enumerate(steps[first:], first + 1)
     ]
     return _WORDING["earlier"].format("".join(lines)) if lines else ""
 
 
-def _summary(step: Step) -> str:
+def _summary(step: Step, *, whole: bool) -> str:
     """The model's own line about its action, which says more than coordinates can."""
     answer = _THINK.split(step.turn.reply)[-1]
     own = re.search(r"^(?:## )?Action:\s*([^\s<#`].{0,200})", answer, re.MULTILINE)
     # UI-TARS puts the call itself on that line.
     if own and step.turn.actions and step.turn.dialect != "ui-tars":
         return own[1]
-    return caption([step.observation.ground(action) for action in step.turn.actions])
+    return caption([step.observation.ground(action) for action in step.turn.actions], whole=whole)
 
 
 def _join_drags(actions: list[Action]) -> list[Action]:

@@ -1,9 +1,9 @@
 """Strong agents. A provider's wire format stays inside its adapter."""
 
-from leash import dialects
 from leash.errors import needs_extra
 from leash.protocols import StrongProvider
 from leash.strong.approval import Approver, SafetyCheck, Terminal
+from leash.strong.dialect import strong_dialect
 from leash.strong.settings import StrongSettings
 
 __all__ = ["Approver", "SafetyCheck", "StrongSettings", "load"]
@@ -26,7 +26,7 @@ def load(settings: StrongSettings, *, approve: Approver | None = None) -> Strong
                 from leash.strong.openai.chat import ChatProvider
             return ChatProvider(settings)
         case "local":
-            dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
+            dialect = strong_dialect(settings)
             with needs_extra("local"):
                 from leash.strong.local import LocalProvider
             return LocalProvider(settings, dialect)

@@ -21,14 +21,13 @@ To end, reply without using the tool:
 - when only a person can go on, or you need their consent, with "NEEDS_PERSON:" and your question.
 """
 
-LISTED_STEPS = 60
 ACTIONS_CHARS, WORDS_CHARS = 300, 600
 
 _VERDICT = re.compile(r"^[\W_]*(INFEASIBLE|NEEDS_PERSON)(?:[ *_]*[:.][ *_]*|[ *_]*$)", re.M)
 
 
 def opening(transcript: Transcript, scale: float) -> str:
-    """The handoff: the task and the recent steps. `scale` turns screen pixels into the model's."""
+    """The handoff: the task and every step. `scale` turns screen pixels into the model's."""
     lines = [f"Task: {transcript.instruction}"]
     if transcript.steps:
         lines += ["Steps so far:", *steps_since(transcript, 0, scale)]
@@ -42,7 +41,7 @@ def opening(transcript: Transcript, scale: float) -> str:
 def steps_since(transcript: Transcript, first: int, scale: float) -> list[str]:
     steps = transcript.steps
     lines = []
-    for index in range(max(first, len(steps) - LISTED_STEPS), len(steps)):
+    for index in range(first, len(steps)):
         turn = steps[index].turn
         after = steps[index + 1].observation if index + 1 < len(steps) else transcript.observation
         who = {"weak": "Another agent", "strong": "You", "person": "A person"}[turn.actor]
@@ -74,8 +73,8 @@ def ending(text: str) -> Action:
 
 
 def _actions(turn: Turn, scale: float) -> str:
-    said = "; ".join(describe(_scaled(action, scale)) for action in turn.actions)
-    return said[:ACTIONS_CHARS] or "no valid action"
+    said = (describe(_scaled(action, scale))[:ACTIONS_CHARS] for action in turn.actions)
+    return "; ".join(said) or "no valid action"
 
 
 def _scaled(action: Action, scale: float) -> Action:

@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from leash import dialects
 from leash.protocols import Meter, StrongAgent
 from leash.strong.approval import Approver
 from leash.strong.computer_agent import ComputerAgent
 from leash.strong.conversation import Exchange, Reply
+from leash.strong.dialect import strong_dialect
 from leash.strong.endpoint import Endpoint
 from leash.strong.remote import RemoteProvider
 from leash.strong.text_agent import TextAgent
@@ -22,7 +22,7 @@ class NativeProvider(RemoteProvider):
         """With a `dialect` in the settings, the model speaks that and gets no tool."""
         if self.settings.dialect:
             return TextAgent(self.text_model(), self.dialect, meter)
-        blind = TextAgent(self.text_model(), dialects.get("dom"), meter)
+        blind = TextAgent(self.text_model(), strong_dialect(self.settings, "dom"), meter)
         return ComputerAgent(self, self.settings, meter, blind, self._approve)
 
     @abstractmethod

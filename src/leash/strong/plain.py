@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from leash import dialects
 from leash.actions import Action, CallUser, Click, Finish, Key, Scroll, Select, Type, Wait
@@ -41,11 +42,24 @@ _ACTION_OR_TAG = re.compile(
     rf"(?:{_VERBS})(?: +{STRING.pattern})++(?=[ `*\r]*(?:;|$))|(?P<tag></?think>)", re.MULTILINE
 )
 
+_THROUGH_PAGE = re.compile(r".*?^Page: [^\n]*\n|.+", re.MULTILINE | re.DOTALL)
+
 
 def as_chat(prompt: Prompt) -> Prompt:
     if not prompt.plain:
         return prompt
     return replace(prompt, messages=(Message("system", (_HOW,)), *prompt.messages))
+
+
+def cached_blocks(log: str) -> list[dict[str, Any]]:
+    """The log as Claude's text blocks, each ending with a page, and the last page marked.
+
+    Claude caches only whole blocks, and only up to a mark.
+    """
+    blocks: list[dict[str, Any]] = [{"type": "text", "text": t} for t in _THROUGH_PAGE.findall(log)]
+    for block in blocks[-2:-1]:
+        block["cache_control"] = {"type": "ephemeral"}
+    return blocks
 
 
 def as_continuation(reply: str) -> str:

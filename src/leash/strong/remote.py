@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from leash import dialects
 from leash.observation import Size
 from leash.prompt import Generation, Image, Prompt
 from leash.protocols import Dialect, TextModel
 from leash.strong import pictures, plain
+from leash.strong.dialect import strong_dialect
 from leash.strong.endpoint import Endpoint, FailedInside
 from leash.strong.pictures import Picture
 from leash.usage import BilledFailure, Usage
@@ -40,8 +40,7 @@ class RemoteProvider(ABC):
     @cached_property
     def dialect(self) -> Dialect:
         """Chosen late, because the Manager and the gateway need none."""
-        settings = self.settings
-        return dialects.choose(settings.dialect, settings.model, settings.prompt_file)
+        return strong_dialect(self.settings)
 
     @abstractmethod
     async def write(self, request: TextRequest) -> Generation:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from leash.dialects.dom import HISTORY_CHARS
 from leash.loopback import is_loopback
 from leash.weak.settings import ModelSettings
 
@@ -36,6 +37,8 @@ class StrongSettings(ModelSettings):
     """For one request with all its retries and waits, whatever Retry-After asks for."""
     retries: int = Field(4, ge=0, le=20)
     """After faults that cost nothing, such as 429 and 529."""
+    history_chars: int | None = Field(None, ge=0)
+    """How much of the earlier pages the dom dialect keeps: 100,000, or 8,000 for a local model."""
     screenshots: int = Field(3, ge=1, le=10)
     """How many of the latest screenshots a computer tool's history always keeps."""
     screenshot_batch: int = Field(5, ge=0, le=10)
@@ -86,6 +89,13 @@ class StrongSettings(ModelSettings):
 
         known = (known.id for known in providers if re.match(known.api_pattern, self.url))
         return next(known, self.provider)
+
+    @property
+    def kept_chars(self) -> int:
+        """`history_chars`, or its default for this provider."""
+        if self.history_chars is not None:
+            return self.history_chars
+        return HISTORY_CHARS if self.provider == "local" else 100_000
 
     @property
     def turn_tokens(self) -> int:

@@ -1,15 +1,23 @@
 """A strong agent made of a text generator and a dialect, as the weak agent is."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import partial
 
 from leash.dialects.base import read_turn
+from leash.dialects.dom import StrongDom
+from leash.errors import ModelBroken
 from leash.protocols import Dialect, Meter, TextModel
 from leash.strong.billing import pay
 from leash.transcript import Transcript, Turn
 
+_CONTEXT_FULL = re.compile(
+    r"context[ _](size|length|window|limit)|longer context|maximum model length|too long", re.I
+)
+"""Servers have no common code for this. These are the words of the usual ones."""
 
-@dataclass(frozen=True)
+
+@dataclass
 class TextAgent:
     model: TextModel
     dialect: Dialect
@@ -18,5 +26,22 @@ class TextAgent:
     async def propose(self, transcript: Transcript) -> Turn:
         prompt = self.dialect.prompt(transcript)
         request = partial(self.model.generate, prompt, harder=transcript.dropped is not None)
-        generation = await pay(self.meter, "strong", request, self.model.ceiling(prompt))
+        ceiling = self.model.ceiling(prompt)
+        try:
+            generation = await pay(self.meter, "strong", request, ceiling)
+        except ModelBroken as error:
+            if _CONTEXT_FULL.search(str(error)) and self._shorten(transcript):
+                return await self.propose(transcript)
+            raise
+        # A reply that is cut off short of its limit has reached the end of the context.
+        limit = ceiling.output_tokens if ceiling else prompt.max_tokens
+        if generation.cut_off and generation.usage.output_tokens < limit:
+            self._shorten(transcript)
         return read_turn(self.dialect, generation, transcript.observation.screen, "strong")
+
+    def _shorten(self, transcript: Transcript) -> bool:
+        """Keep half as much of the earlier pages from now on. False if none is left to drop."""
+        if not (isinstance(self.dialect, StrongDom) and (kept := self.dialect.kept(transcript))):
+            return False
+        self.dialect = replace(self.dialect, history_chars=kept // 2)
+        return True

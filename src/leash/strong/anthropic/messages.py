@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from leash.prompt import Image, Message
+from leash.prompt import Image, Message, Prompt
+from leash.strong import plain
 from leash.strong.conversation import Answer, Exchange
 from leash.strong.endpoint import Json
 from leash.strong.pictures import Picture
@@ -15,17 +16,19 @@ def system(text: str) -> list[Json]:
     return [_text(text) | _MARK]
 
 
-def chat(messages: Sequence[Message], pictures: Mapping[Image, Picture]) -> list[Json]:
+def chat(prompt: Prompt, pictures: Mapping[Image, Picture]) -> list[Json]:
     def content(message: Message) -> list[Json]:
         blocks: list[Json] = []
         for part in message.parts:
             if isinstance(part, Image):
                 blocks.append(_image(pictures[part]))
+            elif prompt.plain:
+                blocks += plain.cached_blocks(part)
             elif part.strip():  # Blank text is rejected.
                 blocks.append(_text(part))
         return blocks
 
-    spoken = [(m.role, content(m)) for m in messages if m.role != "system"]
+    spoken = [(m.role, content(m)) for m in prompt.messages if m.role != "system"]
     return [{"role": role, "content": blocks} for role, blocks in spoken if blocks]
 
 

@@ -64,7 +64,7 @@ class AnthropicProvider(NativeProvider):
     async def write(self, request: TextRequest) -> Generation:
         said = request.prompt.messages
         body = self._body(request.max_tokens, request.harder)
-        body["messages"] = messages.chat(said, request.pictures)
+        body["messages"] = messages.chat(request.prompt, request.pictures)
         system = [p for m in said if m.role == "system" for p in m.parts if isinstance(p, str)]
         if "".join(system).strip():
             body["system"] = messages.system("".join(system))

@@ -10,6 +10,7 @@ from typing import Any
 from leash.errors import LeashError
 from leash.prompt import Generation, Image, Prompt
 from leash.protocols import Meter, StrongAgent, TextModel
+from leash.strong import plain
 from leash.strong.endpoint import Json
 from leash.strong.openai.client import connect
 from leash.strong.remote import RemoteModel, RemoteProvider, TextRequest
@@ -92,6 +93,8 @@ class ChatProvider(RemoteProvider):
                 content = [_part(part, request) for part in parts if part]
             elif role == "system" and self._marks_cache:
                 content = [{**_part(str(content), request), "cache_control": {"type": "ephemeral"}}]
+            elif request.prompt.plain and self._marks_cache:
+                content = plain.cached_blocks(str(content))
             messages.append({"role": role, "content": content})
         return messages
 
