@@ -9,18 +9,37 @@ from typing import BinaryIO
 
 from leash.errors import LeashError
 
+PRIVATE_FOLDER = 0o700
+PRIVATE_FILE = 0o600
+
+
+def make_private_folders(path: Path) -> None:
+    """Make `path` and its missing parents for this user alone. Existing ones keep their mode."""
+    if not path.parent.exists():
+        make_private_folders(path.parent)
+    path.mkdir(PRIVATE_FOLDER, exist_ok=True)
+
+
+def private_opener(path: str, flags: int) -> int:
+    """An `opener` for `open`. A file that it creates is for this user alone."""
+    return os.open(path, flags, PRIVATE_FILE)
+
 
 @contextmanager
-def atomic_writer(path: Path, *, sync: bool = True) -> Iterator[BinaryIO]:
+def atomic_writer(path: Path, *, sync: bool = True, private: bool = False) -> Iterator[BinaryIO]:
     """Open a draft that replaces `path` once the block ends well.
 
-    Without `sync` the file survives a killed process but perhaps not a power cut.
+    Without `sync` the file survives a killed process but perhaps not a power cut. With `private`
+    the file, and any folder made for it, is for this user alone.
     """
     draft = path.parent / f".{uuid.uuid4().hex}.tmp"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if private:
+            make_private_folders(path.parent)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as file:
+            with open(draft, "wb", opener=private_opener if private else None) as file:
                 yield file
                 if sync:
                     file.flush()
@@ -32,6 +51,8 @@ def atomic_writer(path: Path, *, sync: bool = True) -> Iterator[BinaryIO]:
         raise LeashError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def write_atomically(path: Path, content: bytes | str, *, sync: bool = True) -> None:
-    with atomic_writer(path, sync=sync) as file:
+def write_atomically(
+    path: Path, content: bytes | str, *, sync: bool = True, private: bool = False
+) -> None:
+    with atomic_writer(path, sync=sync, private=private) as file:
         file.write(content.encode() if isinstance(content, str) else content)

@@ -1,10 +1,16 @@
 import io
+import os
+import stat
 
 import numpy as np
 import pytest
 
-from leash import LeashError
+from leash import LeashError, events
 from leash.runs import Run
+from leash.strategies.arms import WEAK
+from leash.tasks import Task
+from tests import scripted
+from tests.runner.rig import Rig, tasks
 
 DAMAGE = {
     "missing": lambda path: path.unlink(),
@@ -25,3 +31,41 @@ def test_a_damaged_state_is_refused_until_it_is_stored_again(tmp_path, damage):
         run.state(name)
     run.store(saved.getvalue(), "npy")
     assert run.state(name).tolist() == [0, 1, 2]
+
+
+@pytest.fixture
+def usual_umask():
+    before = os.umask(0o022)
+    yield
+    os.umask(before)
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+@pytest.mark.parametrize("users_own", [False, True])
+async def test_a_run_is_private_and_other_files_keep_their_mode(
+    tmp_path, monkeypatch, usual_umask, users_own
+):
+    out = tmp_path / "shared" / "run"
+    if users_own:
+        out.mkdir(parents=True)
+    await Rig(out, monkeypatch).play(WEAK, tasks(1))
+    scripted.policy().save(policy := out.parent / "policy.leash")
+
+    written = [path for path in out.rglob("*") if path.name != ".lock"]
+    assert {path.suffix for path in written} >= {".json", ".jsonl", ".npy"}
+    assert {(path.is_dir(), mode(path)) for path in written} == {(True, 0o700), (False, 0o600)}
+    assert mode(out) == (0o755 if users_own else 0o700)
+    assert (mode(out.parent), mode(policy)) == (0o755, 0o644)
+
+
+def test_a_log_that_is_deleted_while_open_does_not_spoil_the_run(tmp_path):
+    run = Run.create(tmp_path, {})
+    journal = run.journal("weak", "t")
+    journal.append(events.Started(task=Task(id="t"), strategy="weak"))
+    next(tmp_path.rglob("events.jsonl")).unlink()
+    with pytest.raises(LeashError, match="beginning"):
+        journal.append(events.Broke(cause="model", error="Down."))
+    assert not list(run.records())

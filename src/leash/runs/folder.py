@@ -5,6 +5,8 @@ episodes/STRATEGY/TASK/events.jsonl   one append-only log an episode
 blobs/AB/ABCD....png                  screenshots and states, named by their content
 calibration/                          a run within the run, where a peer pays to calibrate
 .lock                                 held by the one process that may write
+
+A run holds screenshots and typed text, so what leash creates here is for its user alone.
 """
 
 import hashlib
@@ -21,7 +23,7 @@ import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
 from leash.errors import LeashError
-from leash.files import write_atomically
+from leash.files import PRIVATE_FOLDER, write_atomically
 from leash.prompt import State
 from leash.runs.journal import FileJournal, read_log
 from leash.runs.record import Record
@@ -53,8 +55,7 @@ class Run:
         lock = _lock(path)
         try:
             if not (path / "run.json").exists():
-                header = {"format": FORMAT, "config": config}
-                write_atomically(path / "run.json", json.dumps(header, indent=2))
+                _write_header(path, {"format": FORMAT, "config": config})
             run = cls(path)
             run._refuse(conflicts(run.config, config, run.records()))
             # A section that is left out this time still describes the episodes that used it.
@@ -147,12 +148,12 @@ class Run:
         path = self.blob(f"{_digest(content)}.{suffix}")
         # A power cut can leave the blobs of an unfinished episode empty or damaged.
         if not (path.exists() and path.read_bytes() == content):
-            write_atomically(path, content, sync=False)
+            write_atomically(path, content, sync=False, private=True)
         return path
 
     def _update(self, **entries: Any) -> None:
         if (header := self._header | entries) != self._header:
-            write_atomically(self.path / "run.json", json.dumps(header, indent=2))
+            _write_header(self.path, header)
             self._header = header
 
     def _refuse(self, changes: list[str]) -> None:
@@ -166,10 +167,17 @@ class Run:
         return self.path / "episodes" / _slug(strategy) / _slug(task_id) / "events.jsonl"
 
 
+def _write_header(path: Path, header: dict[str, Any]) -> None:
+    write_atomically(path / "run.json", json.dumps(header, indent=2), private=True)
+
+
 def _lock(path: Path) -> BaseFileLock:
     """The system frees this lock when its process dies, so none is ever stale."""
     try:
-        lock = FileLock(path.resolve() / ".lock", is_singleton=True, thread_local=False)
+        folder = path.resolve()
+        # Its parents get the usual mode, since they may come to hold a policy that is shared.
+        folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock", is_singleton=True, thread_local=False)
         # A reader holds it for an instant, to see whether there is a writer.
         lock.acquire(timeout=0.2)
     except Timeout as error:

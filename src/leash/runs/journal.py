@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,17 +12,21 @@ from pydantic import ValidationError
 from leash import events
 from leash.errors import LeashError
 from leash.events import EVENT, Event
+from leash.files import make_private_folders, private_opener
 from leash.runs.record import Record
 
 _MANY_OBJECTS = 50_000
 _FLUSHERS = ThreadPoolExecutor(4, "flush")
-"""An episode's blobs are flushed together at its end: one by one costs a third more CPU."""
+"""Threads that wait for the disk. An episode's blobs are flushed together at its end, since one
+by one costs a third more CPU."""
 
 
 class FileJournal:
     """Each event is written before the loop goes on, so a killed process loses none.
 
     Money set aside and finished episodes also survive a power cut: those are flushed to the disk.
+    `Reserved` is flushed in the background while its request leaves. `Ended` and `Labelled` wait
+    for the disk, so async code must append them from a thread.
     """
 
     def __init__(self, path: Path, store: Callable[[bytes, str], Path]) -> None:
@@ -30,6 +34,7 @@ class FileJournal:
         self._store = store
         self._prepared = False
         self._unflushed: list[Path] = []
+        self._flushing: list[Future[None]] = []
 
     def store(self, content: bytes, suffix: str) -> str:
         blob = self._store(content, suffix)
@@ -42,12 +47,12 @@ class FileJournal:
             if not self._prepared:
                 self._prepare()
             if final:
-                list(_FLUSHERS.map(_flush, self._unflushed))
-                self._unflushed = []
-            with self._path.open("ab", buffering=2**16) as log:
-                log.write(EVENT.dump_json(event) + b"\n")
-            if final or isinstance(event, events.Reserved):
+                self._flush_earlier_writes()
+            self._write(event)
+            if final:
                 _flush(self._path)
+            elif isinstance(event, events.Reserved):
+                self._flushing.append(_FLUSHERS.submit(_flush, self._path))
         except OSError as error:
             self._prepared = False
             raise LeashError(
@@ -55,10 +60,27 @@ class FileJournal:
                 "Mend that and run the same command again. Finished episodes are kept."
             ) from error
 
+    def _write(self, event: Event) -> None:
+        with open(self._path, "ab", buffering=2**16, opener=private_opener) as log:
+            # A log with any other first event would keep the whole run from being read.
+            if not (log.tell() or isinstance(event, events.Started)):
+                raise LeashError(
+                    f"The beginning of {self._path} was deleted or could not be written. "
+                    "Start the episode again."
+                )
+            log.write(EVENT.dump_json(event) + b"\n")
+
+    def _flush_earlier_writes(self) -> None:
+        """Flush the blobs, and raise the error of any flush that failed in the background."""
+        list(_FLUSHERS.map(_flush, self._unflushed))
+        flushing, self._flushing, self._unflushed = self._flushing, [], []
+        for flush in flushing:
+            flush.result()
+
     def _prepare(self) -> None:
         """Drop the half line that a crash may have left, or it would spoil the next event."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._path.open("a+b") as log:
+        make_private_folders(self._path.parent)
+        with open(self._path, "a+b", opener=private_opener) as log:
             log.seek(0)
             log.truncate(log.read().rfind(b"\n") + 1)
         self._prepared = True
