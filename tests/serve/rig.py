@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import io
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -86,7 +86,14 @@ async def serving(
     team = Team(weak and weak.as_weak(), strong, manager)
     doors = Doors.of(team, arm, config.episode)
     run = Run.create(out, {})
-    desk = Desk(run, arm, doors, config.ledger(run.records()), config.serve)
+    desk = Desk(run, arm, doors, config.ledger(run.records(), serving=True), config.serve)
+    with closing(run):
+        async with listening(desk) as served:
+            yield served
+
+
+@asynccontextmanager
+async def listening(desk):
     server = http_server(create_app(desk, TOKEN))
     with listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
@@ -108,10 +115,9 @@ async def serving(
                     http_client=plain,
                 )
                 async with sdk:
-                    yield Served(url, http, sdk, run, desk)
+                    yield Served(url, http, sdk, desk.run, desk)
         finally:
             await server.shutdown([listener])
-            run.close()
 
 
 class Responder(scripted.Model):

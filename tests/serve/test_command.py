@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest.mock import AsyncMock
@@ -20,7 +21,8 @@ from leash.serve.server import listen, open_desk
 from leash.serve.session import Outcome
 from leash.tasks import Task
 from tests import scripted
-from tests.serve.rig import user
+from tests.runner.rig import CONFIG, Rig
+from tests.serve.rig import listening, user
 from tests.standins.anthropic import AnthropicServer
 from tests.standins.openai import ChatServer
 
@@ -144,3 +146,38 @@ async def test_a_run_keeps_the_rate_that_it_aims_at_and_refuses_another(tmp_path
 def test_a_busy_port_is_named():
     with listen("127.0.0.1", 0) as taken, pytest.raises(LeashError, match="--port"):
         listen("127.0.0.1", taken.getsockname()[1])
+
+
+async def test_a_bank_is_a_reference_run_and_refuses_changed_weights(tmp_path, monkeypatch):
+    rig, config = Rig(tmp_path, monkeypatch), parse_config(CONFIG)
+    async with open_desk(config, "weak", tmp_path) as desk:
+        desk.open(desk.doors.episodes, Task(id="t"), None)
+        await desk.report("t", Outcome(score=1))
+    assert Run(tmp_path).collects
+
+    rig.weak.stamp = {"model": "retrained"}
+    with pytest.raises(LeashError, match="is now 'retrained'"):
+        async with open_desk(config, "weak", tmp_path):
+            pass
+
+
+async def test_a_servers_default_cap_is_for_a_day_and_outlasts_a_restart(tmp_path, monkeypatch):
+    """Each request costs $2 and could cost $4, so $25 pays for 11."""
+    Rig(tmp_path, monkeypatch)
+    config = parse_config(CONFIG | {"prices": {"acme-1": {"input": 20_000.0, "output": 0.0}}})
+    now = [time.time()]
+    monkeypatch.setattr("leash.ledger.account.time.time", lambda: now[0])
+
+    async def answered(requests):
+        async with open_desk(config, "strong", tmp_path) as desk, listening(desk) as served:
+            hello = {"messages": [user("Hello.")]}
+            sent = [
+                await served.http.post("/chat/completions", json=hello) for _ in range(requests)
+            ]
+        assert all("day_usd" in reply.text for reply in sent if reply.status_code != 200)
+        return [reply.status_code for reply in sent]
+
+    assert await answered(12) == [200] * 11 + [402]
+    assert await answered(1) == [402]
+    now[0] += 86_400
+    assert await answered(2) == [200, 200]

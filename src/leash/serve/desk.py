@@ -33,18 +33,22 @@ class Desk:
         self.metrics = Metrics()
         self.metrics.open.set_function(lambda: len(self._sessions))
         self.metrics.budget.set(arm.policy.budget if arm.policy else float("nan"))
-        self._run, self._ledger = run, ledger
+        self.run, self._ledger = run, ledger
         self._sessions: dict[str, Session] = {}
         self._loops: set[asyncio.Task[None]] = set()
+        self._labelling: dict[str, asyncio.Task[None]] = {}
 
     async def find(self, task_id: str) -> Session | None:
-        """The episode if it is open. One that is closing is waited for, so its log is whole."""
-        while (session := self._sessions.get(task_id)) and session.outcome:
-            await asyncio.shield(session.closed)
-        return session
+        """The episode if it is open. An end or a score that is being logged is waited for."""
+        while True:
+            session = self._sessions.get(task_id)
+            closing = session.closed if session and session.outcome else None
+            if not (writing := closing or self._labelling.get(task_id)):
+                return session
+            await asyncio.wait([writing])
 
     def record(self, task_id: str) -> Record | None:
-        return self._run.record(self.arm.name, task_id)
+        return self.run.record(self.arm.name, task_id)
 
     def open(
         self, door: Door, task: Task, past: Record | None, strategy: Strategy | None = None
@@ -56,7 +60,7 @@ class Desk:
         strategy = strategy or self.arm.strategy(task)
         spent_usd = Spending.of(past.log if past else ()).usd
         tap = Tap(
-            self._run.journal(self.arm.name, task.id),
+            self.run.journal(self.arm.name, task.id),
             lambda journal: self._ledger.meter(journal, spent_usd),
             self.metrics.count,
         )
@@ -71,9 +75,8 @@ class Desk:
 
     async def report(self, task_id: str, outcome: Outcome) -> Record:
         """Close an episode, or correct the score of a closed one. Repeating it changes nothing."""
-        if session := await self.find(task_id):
+        while session := await self.find(task_id):
             session.close(outcome)
-            await asyncio.shield(session.closed)
         record = self.known(task_id)
         if outcome.error is None and not record.ended:
             raise Refusal(
@@ -85,8 +88,15 @@ class Desk:
         if outcome.score is None or judged == (outcome.score, outcome.origin):
             return record
         label = events.Labelled(score=outcome.score, origin=outcome.origin)
-        self._run.journal(self.arm.name, task_id).append(label)
+        self._labelling[task_id] = writing = asyncio.create_task(self._label(task_id, label))
+        await asyncio.shield(writing)
         return self.known(task_id)
+
+    async def _label(self, task_id: str, label: events.Labelled) -> None:
+        try:
+            await asyncio.to_thread(self.run.journal(self.arm.name, task_id).append, label)
+        finally:
+            del self._labelling[task_id]
 
     def known(self, task_id: str) -> Record:
         if record := self.record(task_id):

@@ -65,8 +65,13 @@ async def open_desk(config: Config, strategy: str, out: Path) -> AsyncIterator[D
         doors = Doors.of(team, arm, config.episode, mute)
         run = Run.create(out, config.model_dump(mode="json"))
         resources.callback(run.close)
-        run.pin(arm.name, {"policy": arm.policy and fingerprint(arm.policy), "rate": arm.rate})
-        yield Desk(run, arm, doors, config.ledger(run.records()), config.serve)
+        setup = {
+            "policy": arm.policy and fingerprint(arm.policy),
+            "rate": arm.rate,
+            "collects": arm.collects,
+        }
+        run.pin(arm.name, setup | crew.stamp(team))
+        yield Desk(run, arm, doors, config.ledger(run.records(), serving=True), config.serve)
 
 
 def http_server(app: FastAPI) -> uvicorn.Server:

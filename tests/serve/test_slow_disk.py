@@ -1,0 +1,54 @@
+"""While one request waits for the disk, the server answers the others."""
+
+import asyncio
+import os
+import threading
+
+import openai
+import pytest
+
+from tests.runner.rig import CONFIG, Paid
+from tests.scripted import Model
+from tests.serve.rig import serving, until, user
+
+
+class HeldDisk:
+    """Keeps each fsync waiting until `free` is set, and fails one that would stop the loop."""
+
+    def __init__(self, monkeypatch):
+        self.free, self.asked, self.flushed = threading.Event(), 0, []
+        monkeypatch.setattr(os, "fsync", self.fsync)
+
+    def fsync(self, descriptor):
+        self.asked += 1
+        assert threading.current_thread() is not threading.main_thread()
+        self.free.wait(60)
+        self.flushed.append(os.fstat(descriptor).st_ino)
+
+
+async def test_money_set_aside_is_flushed_without_holding_up_any_request(tmp_path, monkeypatch):
+    async with serving(tmp_path, "strong", strong=Paid("ok"), prices=CONFIG["prices"]) as served:
+        disk = HeldDisk(monkeypatch)
+        for name in "ab":
+            await served.chat([user("Task.")], name)
+        assert served.record("chat:a").cost_usd == pytest.approx(0.1) and not disk.flushed
+        disk.free.set()
+        logs = {log.stat().st_ino for log in tmp_path.rglob("events.jsonl")}
+        await until(lambda: set(disk.flushed) == logs)
+
+
+async def test_a_late_score_holds_up_only_its_own_conversation(tmp_path, monkeypatch):
+    async with serving(tmp_path, "weak", weak=Model("ok")) as served:
+        await served.chat([user("Task.")], "c")
+        await served.http.post("/conversations/c/outcome", json={})
+        disk = HeldDisk(monkeypatch)
+        scoring = asyncio.create_task(
+            served.http.post("/conversations/c/outcome", json={"score": 1})
+        )
+        await until(lambda: disk.asked)
+        going_on = asyncio.create_task(served.chat([user("More.")], "c"))
+        await served.chat([user("Task.")], "other")
+        disk.free.set()
+        assert (await scoring).json()["score"] == 1
+        with pytest.raises(openai.ConflictError):
+            await going_on
