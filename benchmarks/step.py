@@ -177,7 +177,9 @@ async def screenshots(options, model=VISION_MODEL, new_tokens=48):
         watch.seconds["leash"].append(watch.seconds["prefill"][-1] + watch.seconds["decode"][-1])
         await watch.time("gate", gate.step, reply.state, reply.logprob)
         # The session's own tokens, since decoded text may tokenise differently.
-        given, tokens = session._lay_out(prompt), session._context._tokens
+        cache = backend.caches.take(session)
+        given, tokens = session._lay_out(prompt, cache), cache.context._tokens
+        backend.caches.put(session, cache)
         state = await watch.time("stock", stock.vision_step, prompt, given, tokens)
         differences.append(difference(reply.state, state))
         written.append(reply.usage)

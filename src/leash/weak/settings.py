@@ -27,6 +27,9 @@ class LocalSettings(Settings):
     """By default bfloat16, where the hardware has it."""
     threads: int | None = Field(None, ge=1)
     """For each request on a CPU: one unless set. Episodes share out the remaining cores."""
+    cache_mb: int | None = Field(None, ge=0)
+    """The MiB that idle conversations' KV caches and encoded images may take. By default 4,096,
+    or on CUDA a quarter of the memory that is free once the model is loaded."""
     cuda_graphs: bool = False
     """Replay decoding passes as CUDA graphs. Not yet run on a GPU, so off unless set."""
 

@@ -12,14 +12,15 @@ import numpy as np
 import torch
 
 from leash.errors import LeashError, ModelBroken
-from leash.prompt import LAYER, Generation, Image, Prompt
+from leash.prompt import LAYER, Generation, Prompt
 from leash.usage import Usage
-from leash.weak.local import decoding
+from leash.weak.local import decoding, hardware
 from leash.weak.local.context import Context
 from leash.weak.local.decoding import Decoded
 from leash.weak.local.network import Network
 from leash.weak.local.prompting import Input
-from leash.weak.local.vision import FAMILIES, Picture
+from leash.weak.local.session_caches import SessionCache, SessionCaches
+from leash.weak.local.vision import FAMILIES
 from leash.weak.settings import LocalSettings
 from leash.weak.tokens import Run
 
@@ -51,6 +52,7 @@ class LocalBackend:
         self.pool = ThreadPoolExecutor(workers, "model", torch.set_num_threads, (threads,))
         # A lone thread's own clock leaves out its waits for a core and for the interpreter.
         self.clock = time.thread_time if on_cpu and threads == 1 else time.perf_counter
+        self.caches = SessionCaches(hardware.cache_bytes(settings.cache_mb, self.network.device))
         self._primed: dict[Run, Context] = {}
         self._priming = threading.Lock()
 
@@ -79,8 +81,6 @@ class LocalSession:
         self._backend = backend
         self._network = backend.network
         self._vocabulary = backend.network.vocabulary
-        self._context: Context | None = None
-        self._pictures: dict[Image, Picture] = {}
         self._busy = threading.Lock()
 
     async def generate(self, prompt: Prompt, *, harder: bool = False) -> Generation:
@@ -101,7 +101,8 @@ class LocalSession:
             )
         except torch.OutOfMemoryError as error:
             raise ModelBroken(
-                f"{self._backend.name} ran out of device memory. Use fewer workers."
+                f"{self._backend.name} ran out of device memory. Lower `cache_mb`, or use fewer "
+                "workers."
             ) from error
         finally:
             abandoned.set()
@@ -111,9 +112,10 @@ class LocalSession:
         backend = self._backend
         with self._busy:
             start = backend.clock()
-            given = self._lay_out(prompt)
             # A pass that fails leaves its cache half written, so only success puts it back.
-            context, self._context, prefilled = self._context, None, 0
+            cache = backend.caches.take(self)
+            given = self._lay_out(prompt, cache)
+            context, prefilled = cache.context, 0
             if context is None:
                 priming = backend.clock()
                 context, prefilled = backend.open(given.tokens[: given.opening])
@@ -130,7 +132,8 @@ class LocalSession:
                     f"{backend.name} overflowed in {backend.stamp['dtype']}. Set `dtype` to "
                     "float32 or bfloat16, and check that its weights are whole."
                 )
-            self._context = context
+            cache.context = context
+            backend.caches.put(self, cache)
         usage = Usage(
             provider="local",
             model=backend.name,
@@ -143,17 +146,17 @@ class LocalSession:
         means = reply.logprob / count, reply.entropy / count
         return Generation(text, usage, state, *means, cut_off=reply.cut_off)
 
-    def _lay_out(self, prompt: Prompt) -> Input:
+    def _lay_out(self, prompt: Prompt, cache: SessionCache) -> Input:
         self._check_length(len(prompt.text) // MAX_CHARS_PER_TOKEN)
         eyes, images = self._network.eyes, dict.fromkeys(prompt.images)
         if eyes:
-            self._pictures = {i: self._pictures.get(i) or eyes.see(i) for i in images}
+            cache.pictures = {i: cache.pictures.get(i) or eyes.see(i) for i in images}
         elif images:
             raise LeashError(
                 f"{self._backend.name} cannot see images. Use the dom dialect, or a model of one "
                 f"of these types: {', '.join(FAMILIES)}."
             )
-        given = self._vocabulary.lay_out(prompt, self._pictures)
+        given = self._vocabulary.lay_out(prompt, cache.pictures)
         if not given.tokens:
             raise LeashError("The prompt is empty, so it has no last token. Give it some text.")
         self._check_length(len(given.tokens))

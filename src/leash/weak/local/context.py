@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 
 import torch
@@ -46,6 +46,11 @@ class Context:
         twin = copy.copy(self)
         twin._memory = self._memory.fork()
         return twin
+
+    def tensors(self) -> Iterator[Tensor]:
+        """Every tensor that this context keeps in memory."""
+        yield from self._memory.tensors()
+        yield from (state for _, state in self._ahead.values())
 
     def _advance(self, prompt: Input, tokens: Run, wanted: int, guesses: Sequence[Run]) -> Tensor:
         """Read up to the end of `tokens`, and return the last `wanted` states."""

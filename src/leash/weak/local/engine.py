@@ -1,6 +1,6 @@
 """What a context asks of whatever runs the decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -40,5 +40,8 @@ class Memory(Protocol):
 
     def mark(self) -> None:
         """A later `keep` may return here."""
+
+    def tensors(self) -> Iterable[Tensor]:
+        """Every tensor that this cache keeps in memory."""
 
     def fork(self) -> Self: ...

@@ -146,6 +146,9 @@ class FusedMemory:
     def mark(self) -> None:
         """This cache can be cut anywhere."""
 
+    def tensors(self) -> list[Tensor]:
+        return self._caches
+
     def fork(self) -> Self:
         twin = copy.copy(self)
         twin._caches, twin._borrowed = list(self._caches), True

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 from leash.errors import LeashError
 
+DEFAULT_CACHE_MB = 4096
+
 
 def choose_device(name: str) -> torch.device:
     accelerator = torch.accelerator.current_accelerator(check_available=True)
@@ -31,6 +33,15 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.float16
     return torch.bfloat16
+
+
+def cache_bytes(cache_mb: int | None, device: torch.device) -> int:
+    """The budget for idle sessions' caches, to be worked out once the model is loaded."""
+    if cache_mb is None and device.type == "cuda":
+        # The rest is left for the request that is running, and for a second model.
+        torch.cuda.empty_cache()
+        return torch.cuda.mem_get_info(device)[0] // 4
+    return (DEFAULT_CACHE_MB if cache_mb is None else cache_mb) * 2**20
 
 
 def _cpu_has_bfloat16() -> bool:

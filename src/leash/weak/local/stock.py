@@ -1,11 +1,11 @@
 """Any other decoder, run by transformers' own code."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers import DynamicCache, DynamicLayer
 
 from leash.weak.local.engine import Chunk
@@ -34,6 +34,15 @@ def fork_cache(cache: DynamicCache) -> DynamicCache:
         for layer in cache.layers
     ]
     return twin
+
+
+def _tensors_in(value: object) -> Iterator[Tensor]:
+    """The tensors in nested lists and dictionaries."""
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tensors_in(item)
 
 
 class StockMemory:
@@ -78,6 +87,10 @@ class StockMemory:
         self._marks[self._length] = self._uncuttable()
         for place in sorted(self._marks)[2:-MARKS]:
             del self._marks[place]
+
+    def tensors(self) -> Iterator[Tensor]:
+        marked = [layer for layers in self._marks.values() for layer in layers.values()]
+        return _tensors_in([vars(layer) for layer in (*self._cache.layers, *marked)])
 
     def fork(self) -> Self:
         twin = copy.copy(self)
