@@ -75,13 +75,15 @@ async def serving(
     manager=None,
     door="episodes",
     stamp=None,
+    fitted=None,
     **sections,
 ):
-    """The policy is one that was fitted behind `door`, unless it is given another `stamp`."""
+    """The policy is `fitted`, or else one that was fitted behind `door` or has `stamp`."""
     config = parse_config({"policy": out / "policy.leash", **sections})
     if strategy == "leash":
         spoken = {"dialect": PassThrough()} if door == "gateway" else {}
-        _policy(**stamp or replace(weak.as_weak(), **spoken).stamp).save(config.policy)
+        policy = fitted or _policy(**stamp or replace(weak.as_weak(), **spoken).stamp)
+        policy.save(config.policy)
     arm = deployment.choose(strategy, config, out)
     team = Team(weak and weak.as_weak(), strong, manager)
     doors = Doors.of(team, arm, config.episode)

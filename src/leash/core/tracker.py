@@ -21,6 +21,11 @@ class Tracker:
         self.path = Path(path).expanduser()
         self.gain = as_share(gain, "The tracker's gain")
 
+    @classmethod
+    def beside(cls, policy_path: Path) -> "Tracker":
+        """The tracker of a deployed policy, kept next to it so that it outlasts any run."""
+        return cls(policy_path.with_suffix(".rate.json"))
+
     @property
     def episodes(self) -> int:
         return int(self._read()["episodes"])
@@ -38,12 +43,20 @@ class Tracker:
         return min(max(target - self.gain * self._read()["surplus"], 0), 1)
 
     def record(self, escalated: bool, target: float) -> None:
+        """Count a finished episode. It waits for a file lock, so async code needs a thread."""
+        self._add(1, escalated, target)
+
+    def record_late_escalation(self) -> None:
+        """Count the escalation of an episode that was recorded without one, and then went on."""
+        self._add(0, True, 0)
+
+    def _add(self, episodes: int, escalated: bool, target: float) -> None:
         from filelock import FileLock  # It takes longer to import than the rest of the core.
 
         try:
             with FileLock(f"{self.path}.lock"):
                 state = self._read()
-                state["episodes"] += 1
+                state["episodes"] += episodes
                 state["escalated"] += escalated
                 # A debt that the gate cannot repay, as when few tasks take a step, must not grow.
                 limit = 2 / self.gain if self.gain else 0

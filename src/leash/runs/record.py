@@ -1,7 +1,7 @@
 """One episode's log, read back as facts."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -15,13 +15,18 @@ Kind = TypeVar("Kind")
 
 
 class Record:
-    """Describes the latest attempt. Only `log` and `all_bills` reach back to broken ones."""
+    """Describes the latest attempt. Only `log` and `all_bills` reach back to broken ones.
+
+    The attempts of a `resumed` conversation carry on from each other, so they are read as one.
+    """
 
     def __init__(self, log: Sequence[Event]) -> None:
         self.log = log
         start = max(i for i, event in enumerate(log) if isinstance(event, events.Started))
         self.events = log[start:]
         self.started = self.of(events.Started)[0]
+        if self.resumed:
+            self.events = [self.started, *_joined(log, start)]
 
     def of(self, kind: type[Kind]) -> list[Kind]:
         return [event for event in self.events if type(event) is kind]
@@ -44,7 +49,7 @@ class Record:
     def resumed(self) -> bool:
         """Whether this is a gateway conversation whose latest attempt carried on an earlier one.
 
-        That attempt began in mid-task, so its first state and its steps describe no whole episode.
+        Signals such as `repeats` start afresh after a pause, so it is no example for a bank.
         """
         return "resumed_by" in self.task.setup
 
@@ -110,6 +115,12 @@ class Record:
     def escalated(self) -> bool:
         return self.handoff_step is not None
 
+    @property
+    def handed_over(self) -> bool:
+        """Whether control passed to the strong agent, even if that has not answered yet."""
+        by_gate = any(handoff.to == "strong" for handoff in self.of(events.HandedOver))
+        return by_gate or self.escalated or self.task.setup.get("resumed_by") == "strong"
+
     @cached_property
     def bills(self) -> list[events.Billed]:
         return _with_discards(self.events)
@@ -128,7 +139,8 @@ class Record:
 
     @property
     def latency_s(self) -> float:
-        return (self.ended or self.events[-1]).at - self.started.at
+        first = self.log[0] if self.resumed else self.started
+        return (self.ended or self.events[-1]).at - first.at
 
 
 def total_usd(bills: Iterable[events.Billed]) -> float | None:
@@ -139,6 +151,26 @@ def total_usd(bills: Iterable[events.Billed]) -> float | None:
 
 def total_s(bills: Iterable[events.Billed]) -> float:
     return sum(b.latency_s if b.usage.compute_s is None else b.usage.compute_s for b in bills)
+
+
+def _joined(log: Sequence[Event], latest: int) -> Iterator[Event]:
+    """The events of all attempts, with steps counted from the first and only the last one's end.
+
+    `latest` is the index at which the last attempt starts.
+    """
+    first_step = steps = 0
+    for index, event in enumerate(log):
+        if isinstance(event, events.Started):
+            first_step = steps
+        elif index > latest or not _closes_attempt(event):
+            steps += isinstance(event, events.Acted)
+            step = getattr(event, "step", None)
+            yield event if step is None else event.model_copy(update={"step": first_step + step})
+
+
+def _closes_attempt(event: Event) -> bool:
+    last_screen = isinstance(event, events.Observed) and event.done
+    return last_screen or isinstance(event, events.Ended | events.Broke | events.Labelled)
 
 
 def _without_page(event: Event) -> Event:

@@ -7,8 +7,10 @@ from statistics import fmean
 
 from leash import dialects
 from leash.config import Config
+from leash.core import Tracker
 from leash.errors import LeashError, suggestion
 from leash.runs import Run
+from leash.serve.resumable import ResumableGated
 from leash.strategies import Arm, arms
 from leash.strategies.base import Strategy
 from leash.tasks import Task
@@ -72,4 +74,9 @@ def _gated(config: Config, out: Path) -> Arm:
             f"There is no policy at {config.policy}. Collect a bank with "
             f"`leash serve --strategy weak`, report the outcomes, and run `leash fit {out}`."
         )
-    return arms.deployed(load_policy(config), config.gate, config.policy)
+    policy = load_policy(config)
+    tracker = Tracker.beside(config.policy) if config.gate.hold_rate else None
+    return replace(
+        arms.gated(policy),
+        strategy=lambda task: ResumableGated(policy, config.gate, task.id, tracker),
+    )

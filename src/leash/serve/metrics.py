@@ -3,6 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from leash import events
+from leash.runs import Record
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80)
 
@@ -18,6 +19,7 @@ class Metrics:
         self.budget = Gauge("leash_budget", "The escalation rate aimed at", registry=registry)
         self.refused = counter("refusals", "Requests answered with an error", "code")
         self._started = counter("episodes_started", "Episodes and conversations begun")
+        self._resumed = counter("conversations_resumed", "Conversations that went on after a pause")
         self._closed = counter("episodes", "Episodes closed", "result")
         self._handoffs = counter("handoffs", "Episodes handed over", "to")
         self._steps = counter("steps", "Turns sent to clients", "actor")
@@ -32,7 +34,7 @@ class Metrics:
     def count(self, event: events.Event) -> None:
         match event:
             case events.Started():
-                self._started.inc()
+                (self._resumed if Record([event]).resumed else self._started).inc()
             case events.Acted():
                 self._steps.labels(event.actor).inc()
             case events.Gated():

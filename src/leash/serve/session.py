@@ -113,6 +113,8 @@ class Session:
         self.silence = silence
         """What it means when the client is never heard from again."""
         self.outcome: Outcome | None = None
+        self.earlier_steps = 0
+        """How many steps a resumed conversation took before its pause."""
         self.heard_at = time.monotonic()
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._idle_s = idle_s

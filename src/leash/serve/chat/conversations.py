@@ -4,16 +4,16 @@ import asyncio
 import hashlib
 import uuid
 from collections.abc import Awaitable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from leash import events
-from leash.runs import Record
 from leash.serve.chat import completion, dialect
 from leash.serve.chat.dialect import Asked
 from leash.serve.chat.recogniser import Clues, Recogniser
 from leash.serve.chat.request import ChatRequest
 from leash.serve.desk import Desk
 from leash.serve.refusal import Refusal
+from leash.serve.resumable import ResumableGated
 from leash.serve.schema import Status
 from leash.serve.session import Answer, Outcome, Session
 from leash.strategies.base import Strategy
@@ -92,7 +92,7 @@ class Conversations:
         past = self._desk.record(_task_id(name))
         if past and past.score is not None:
             raise Refusal(409, "finished", "That conversation has its outcome. Use a new name.")
-        handed_over = alone or (past is not None and _handed_over(past))
+        handed_over = alone or (past is not None and past.handed_over)
         asked = dialect.text_of([m for m in clues.messages if m.role == "user"])
         task = Task(
             id=_task_id(name),
@@ -100,10 +100,12 @@ class Conversations:
             setup={"resumed_by": "strong" if handed_over else "weak"} if past else {},
         )
         strategy = self._desk.arm.strategy(task)
-        if handed_over:
-            gated, strategy = strategy, Strategy("strong")
-            strategy.shadow, strategy.withholds = None if alone else gated.shadow, gated.withholds
+        if past and not alone and isinstance(strategy, ResumableGated):
+            strategy.resume(past, self._desk.run)
+        elif handed_over:
+            strategy = Strategy("strong")
         session = self._desk.open(self._desk.doors.gateway, task, past, strategy)
+        session.earlier_steps = len(past.of(events.Acted)) if past else 0
         session.closed.add_done_callback(lambda _: self._latest.pop(session, None))
         return session
 
@@ -116,7 +118,8 @@ async def _step(
     if answer.over or not answer.generation:
         session.close(session.silence)
         raise Refusal(503, "stopped", "The conversation's log is full. Send the request again.")
-    return Sent(completion.complete(answer.generation, request), completion.headers(name, answer))
+    headers = completion.headers(name, replace(answer, step=session.earlier_steps + answer.step))
+    return Sent(completion.complete(answer.generation, request), headers)
 
 
 def _task_id(name: str) -> str:
@@ -128,8 +131,3 @@ def _new_name(clues: Clues, key: str | None) -> str:
     if key is None:
         return uuid.uuid4().hex
     return hashlib.sha256(clues.digest + key.encode()).hexdigest()[:32]
-
-
-def _handed_over(past: Record) -> bool:
-    resumed = past.task.setup.get("resumed_by") == "strong"
-    return resumed or past.escalated or bool(past.of(events.HandedOver))

@@ -1,0 +1,63 @@
+"""The gate of a conversation that may pause, and go on later from its log."""
+
+from contextlib import suppress
+
+from leash import events
+from leash.core import Decision, Policy, Tracker
+from leash.errors import LeashError
+from leash.prompt import State
+from leash.protocols import Meter
+from leash.runs import Record, Run
+from leash.strategies.gated import Gated, GateSettings
+from leash.transcript import Transcript
+
+
+class ResumableGated(Gated):
+    """The leash strategy, which `resume` brings back to where a conversation paused."""
+
+    def __init__(
+        self, policy: Policy, settings: GateSettings, seed: str, tracker: Tracker | None = None
+    ) -> None:
+        super().__init__(policy, settings, seed, tracker)
+        self._tracker = tracker
+        self._mid_task = False
+        self._counted: Record | None = None
+        """The conversation as it was when the tracker last heard of it."""
+
+    def resume(self, past: Record, run: Run) -> None:
+        """Show the gate all that it saw before the pause, since its scores depend on that."""
+        self._mid_task = bool(past.of(events.Acted))
+        first_query = past.of(events.Queried)[:1]
+        later = (event for event in past.events if not isinstance(event, events.Queried))
+        for event in (*first_query, *later):
+            # A lost state leaves the gate with less history, but the client still needs an answer.
+            with suppress(LeashError):
+                self._replay(event, run)
+        # A held rate may have moved the thresholds since, so only the log knows what fired.
+        self._gate.escalated = past.handed_over
+        self.first = "strong" if past.handed_over else "weak"
+        if ends := [i for i, event in enumerate(past.log) if isinstance(event, events.Ended)]:
+            self._counted = Record(past.log[: ends[-1]])
+
+    async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision | None:
+        """The initial gate was calibrated on first prompts, so it is never asked in mid-task."""
+        return None if self._mid_task else await super().route(transcript, query, meter)
+
+    def finish(self) -> None:
+        if self._counted is None:
+            super().finish()
+        elif self._tracker and self._gate.escalated and not self._counted.handed_over:
+            self._tracker.record_late_escalation()
+
+    def _replay(self, event: events.Event, run: Run) -> None:
+        match event:
+            case events.Queried() if self._mid_task:
+                self._gate.route(run.state(event.state))
+            case events.Proposed(state=str(state)) if self._mid_task:
+                self._gate.step(run.state(state), event.logprob, event.repeats, event.unchanged)
+            case events.Acted(actor="strong"):
+                self._gate.shadow_due()
+            case events.Shadowed():
+                self._gate.shadow(run.state(event.state))
+            case events.Reconsidered():
+                self._gate.reconsidered(event.changed)
