@@ -1,12 +1,15 @@
 import asyncio
+import gc
 
 import openai
 import pytest
 
 from leash import events
 from leash.errors import ModelBroken
+from leash.observation import Element, Screenshot
+from leash.prompt import Prompt
 from tests.scripted import RISKY, Model
-from tests.serve.rig import Responder, assistant, serving, until, user
+from tests.serve.rig import Responder, assistant, image, serving, until, user
 
 TOOLS = [{"type": "function", "function": {"name": "look"}}]
 CALL = '<tool_call>{"name": "look", "arguments": {}}</tool_call>'
@@ -152,3 +155,25 @@ async def test_a_conversation_that_goes_on_after_a_pause_is_marked_as_resumed(tm
         async with serving(tmp_path, "weak", weak=Model("ok")) as served:
             await served.chat([user("Task.")], "c")
         assert served.record("chat:c").resumed is resumed
+
+
+async def test_an_open_conversation_keeps_no_screenshot_or_text_of_its_requests(tmp_path):
+    class Forgetful(list):
+        def append(self, prompt):
+            pass
+
+    def held():
+        gc.collect()
+        kinds = (Screenshot, Element, Prompt)
+        return sum(type(thing) in kinds for thing in gc.get_objects())
+
+    weak, before = Model("ok"), held()
+    weak.prompts = Forgetful()
+    async with serving(tmp_path, "weak", weak=weak) as served:
+        for colour in ("red", "red", "blue", "blue"):
+            picture = {"type": "image_url", "image_url": {"url": image(colour=colour)}}
+            await served.chat([user([picture])], "c")
+        assert held() <= before
+        record = served.record("chat:c")
+    assert [step.unchanged for step in record.of(events.Proposed)] == [False, True, False, True]
+    assert all(seen.screenshot for seen in record.of(events.Observed))

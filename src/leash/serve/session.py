@@ -13,6 +13,7 @@ from leash.errors import CapReached, EnvironmentBroken, LeashError
 from leash.observation import Observation
 from leash.prompt import Generation
 from leash.protocols import Journal, Manager, Meter, Reply
+from leash.serve.chat.dialect import Asked
 from leash.serve.refusal import Refusal
 from leash.tasks import Task
 from leash.transcript import Transcript
@@ -123,6 +124,8 @@ class Session:
         self._screen = (1, 1)
         self._over = False
         self._after_help: Observation | None = None
+        self._shown: Observation | None = None
+        """The observation that the loop is working on."""
 
     @property
     def steps(self) -> int:
@@ -167,7 +170,8 @@ class Session:
         self.close(self.silence)
 
     async def reset(self) -> Observation:
-        return await self._hear() or self._last_look(0)
+        self._shown = await self._hear() or self._last_look(0)
+        return self._shown
 
     async def step(self, actions: Sequence[Action]) -> Observation:
         observation, self._after_help = self._after_help, None
@@ -175,7 +179,8 @@ class Session:
             self._reply(actions, over=False)
             observation = await self._hear() or self._last_look(len(actions))
         ran = len(actions) if observation.error is None else observation.executed
-        return replace(observation, executed=min(ran, len(actions)))
+        self._shown = replace(observation, executed=min(ran, len(actions)))
+        return self._shown
 
     async def ask_person(self, transcript: Transcript, reason: str) -> Sequence[Action] | None:
         """The person is at the client's screen, so their work arrives as its next observation."""
@@ -197,6 +202,8 @@ class Session:
             self.heard_at = time.monotonic()
             answer = Answer(self.steps - 1, tuple(actions), over, needs_person=needs_person)
             self._answers[-1].set_result(self.tap.explained(answer))
+            if isinstance(self._shown, Asked):
+                self._shown.release()
 
     async def _hear(self) -> Observation | None:
         expiry = asyncio.get_running_loop().call_later(self._idle_s, self.close, self.silence)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 
 from leash import events
 from leash.serve.chat import completion, dialect
-from leash.serve.chat.dialect import Asked
 from leash.serve.chat.recogniser import Clues, Recogniser
 from leash.serve.chat.request import ChatRequest
 from leash.serve.desk import Desk
@@ -73,7 +72,7 @@ class Conversations:
         prompt = dialect.as_prompt(clues.request, clues.messages)
         session = session or self._open(name, clues, alone=alone)
         asked = dialect.observe(prompt, session.task.instruction)
-        sent = asyncio.create_task(_step(name, session, asked, session.ask(asked), clues.request))
+        sent = asyncio.create_task(_step(name, session, session.ask(asked), clues.request))
         self._latest[session] = _Exchange(clues.digest, key, sent)
         try:
             return await asyncio.shield(sent)
@@ -111,10 +110,9 @@ class Conversations:
 
 
 async def _step(
-    name: str, session: Session, asked: Asked, coming: Awaitable[Answer], request: ChatRequest
+    name: str, session: Session, coming: Awaitable[Answer], request: ChatRequest
 ) -> Sent:
     answer = await coming
-    asked.envelope.prompt = None
     if answer.over or not answer.generation:
         session.close(session.silence)
         raise Refusal(503, "stopped", "The conversation's log is full. Send the request again.")

@@ -33,20 +33,19 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
 }
 
 
-@dataclass
-class Envelope:
-    prompt: Prompt | None
-
-
 @dataclass(frozen=True, kw_only=True)
 class Asked(Observation):
     """A client's request, with its newest text and image where the log and viewer expect them."""
 
-    envelope: Envelope
-    """Emptied once answered. Each request repeats the history, and the loop keeps them all."""
+    prompt: Prompt | None
 
-    def looks_like(self, other: Observation) -> bool:
-        return (self.elements, self.screenshot) == (other.elements, other.screenshot)
+    def release(self) -> None:
+        """Free the request's content once it is answered.
+
+        The loop keeps every observation, but each request brings its own history, so nothing
+        but the signature is read again.
+        """
+        vars(self).update(prompt=None, screenshot=None, elements=())
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,8 @@ class PassThrough:
 
     def prompt(self, transcript: Transcript) -> Prompt:
         asked = transcript.observation
-        assert isinstance(asked, Asked) and asked.envelope.prompt
-        prompt = asked.envelope.prompt if self.stops else replace(asked.envelope.prompt, stop=())
+        assert isinstance(asked, Asked) and asked.prompt
+        prompt = asked.prompt if self.stops else replace(asked.prompt, stop=())
         if not transcript.dropped:
             return prompt
         chat = dict(prompt.chat or {})
@@ -102,12 +101,15 @@ def as_prompt(request: ChatRequest, messages: Sequence[Message]) -> Prompt:
 def observe(prompt: Prompt, instruction: str) -> Asked:
     newest = prompt.messages[-1]
     image = next((part for part in reversed(newest.parts) if isinstance(part, Image)), None)
+    text = text_of([newest])[-LOGGED_CHARACTERS:]
+    shown = repr((text, image and image.screenshot.digest))
     return Asked(
         instruction=instruction,
         screen=image.size if image else (1, 1),
         screenshot=image.screenshot if image else None,
-        elements=(Element(role="text", name=text_of([newest])[-LOGGED_CHARACTERS:]),),
-        envelope=Envelope(prompt),
+        elements=(Element(role="text", name=text),),
+        signature=hashlib.sha256(shown.encode()).hexdigest()[:16],
+        prompt=prompt,
     )
 
 
