@@ -107,3 +107,5 @@ def test_each_of_the_papers_models_has_a_config():
     weak = [load_config(path).weak for path in paths]
     spoken = [dialects.choose(settings.dialect, settings.model).name for settings in weak]
     assert spoken == ["evocua", "nemotron", "qwen3.5", "qwen3.5"]
+    caps = [load_config(path).caps.run_and_day(serving=True) for path in paths]
+    assert all(day_usd >= run_usd for run_usd, day_usd in caps)
