@@ -24,7 +24,7 @@ def state(risk):
     return np.full(WIDTH, risk, dtype=np.float32)
 
 
-def policy(stamp=None):
+def policy(stamp=None, recipe="paper"):
     """Fires on RISKY states and on no SAFE one, at every gate."""
     import leash
 
@@ -34,11 +34,11 @@ def policy(stamp=None):
         centre = 0.5 * (RISKY if i % 2 else SAFE)
         rows = centre + 0.1 * rng.standard_normal((4, WIDTH))
         bank.add(task=f"reference-{i}", query=rows[0], steps=rows[1:], passed=centre < 0)
-    return leash.fit(bank, budget=0.4, recipe="paper")
+    return leash.fit(bank, budget=0.4, recipe=recipe)
 
 
 class Model:
-    """Plays a weak backend or a strong provider. Each reply is text or (text, risk).
+    """Plays a weak backend or a strong provider. A reply is text, (text, risk) or an error.
 
     Every episode starts the script afresh, and its last reply repeats for ever.
     """
@@ -46,7 +46,7 @@ class Model:
     stamp = {"model": "scripted"}  # noqa: RUF012
 
     def __init__(self, *replies, query=SAFE, fed=SAFE, dialect="dom"):
-        self.replies = [(r, SAFE) if isinstance(r, str) else r for r in replies]
+        self.replies = [r if isinstance(r, tuple) else (r, SAFE) for r in replies]
         self.query, self.fed = query, fed
         self.dialect = dialects.get(dialect)
         self.prompts = []
@@ -76,10 +76,15 @@ class _Session:
     async def generate(self, prompt, *, harder=False):
         self.model.prompts.append(prompt)
         text, risk = next(self.replies)
+        if isinstance(text, Exception):
+            raise text
         return Generation(text, self.usage, state(risk), logprob=-0.5, entropy=0.5)
 
     async def feed(self, prompt, reply=""):
-        return Generation(reply, self.usage, state(self.model.fed if reply else self.model.query))
+        risk = self.model.fed if reply else self.model.query
+        if isinstance(risk, Exception):
+            raise risk
+        return Generation(reply, self.usage, state(risk))
 
     def ceiling(self, prompt):
         return None

@@ -1,15 +1,18 @@
 """The one loop. Collecting, running, evaluating and serving differ only in what they pass in."""
 
-from collections.abc import Callable
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import Field
 
 from leash import events
 from leash.actions import CallUser, Finish
 from leash.core import Decision
-from leash.errors import CapReached, EnvironmentBroken, EpisodeBroken, RunCapReached
+from leash.errors import CapReached, EnvironmentBroken, EpisodeBroken, ModelBroken, RunCapReached
 from leash.protocols import Environment, Host, Journal, Manager, Meter, Person, StrongProvider
 from leash.recorder import Recorder
 from leash.settings import Settings
@@ -18,6 +21,10 @@ from leash.strategies.base import Strategy
 from leash.tasks import Task
 from leash.transcript import Actor, Transcript, Turn
 from leash.weak.agent import WeakAgent, WeakModel
+
+Answer = TypeVar("Answer")
+
+_logger = logging.getLogger(__name__)
 
 
 class EpisodeSettings(Settings):
@@ -81,9 +88,10 @@ class Episode:
         )
         try:
             async with host.open(self.task) as environment:
-                ended = await self._judge(environment, *await self._play(environment))
-                self._log.add(ended)
-                self.strategy.finish()
+                async with aclosing(self._strong) if self._strong else nullcontext():
+                    ending, transcript = await self._play(environment)
+                ended = await self._judge(environment, ending, transcript)
+                await asyncio.to_thread(self._finish, ended)
                 return ended
         except EpisodeBroken as error:
             broke = events.Broke(cause=_cause(error), error=str(error))
@@ -96,7 +104,7 @@ class Episode:
         transcript = Transcript(await environment.reset())
         self._log.observed(transcript.observation)
         while not transcript.observation.done:
-            if not self._steps_left[self._actor]:
+            if not (self._steps_left[self._actor] or self._escalated("step limit")):
                 return "step_limit", transcript
             if self._manager:
                 transcript = replace(transcript, subgoal=await self._manager.direct(transcript))
@@ -110,7 +118,8 @@ class Episode:
             self._steps_left[self._actor] -= 1
             if any(isinstance(a, Finish) for a in turn.actions[: transcript.observation.executed]):
                 return "finished", transcript
-            if transcript.stuck(self.settings.stuck_after):
+            stuck = transcript.stuck(self.settings.stuck_after)
+            if stuck and (transcript.observation.done or not self._escalated("stuck")):
                 return "stuck", transcript
         return "done", transcript
 
@@ -123,19 +132,31 @@ class Episode:
         return turn
 
     async def _weak_turn(self, transcript: Transcript) -> Turn | None:
-        """The turn to take while the weak agent is in charge, or None when a gate hands over."""
+        """The turn to take while the weak agent is in charge, or None after a handoff."""
         assert self._weak
         if not transcript.steps:
-            query = await self._weak.query(transcript)
+            if (query := await self._unless_broken(self._weak.query(transcript))) is None:
+                return None
             self._log.queried(query)
             decision = await self.strategy.route(transcript, query, self.meter)
             if self._fired("initial", decision):
                 return await self._if_hopeless(transcript, decision)
-        draft = await self._weak.draft(transcript)
+        if (draft := await self._unless_broken(self._weak.draft(transcript))) is None:
+            return None
         self._log.proposed(draft.turn, draft)
         decision = await self.strategy.check(draft, self.meter)
         turn = None if self._fired("runtime", decision) else draft.turn
         return await self._if_hopeless(transcript, decision) or turn
+
+    async def _unless_broken(self, request: Awaitable[Answer]) -> Answer | None:
+        """The weak model's answer, or None if it failed and the strong agent has taken over."""
+        try:
+            return await request
+        except ModelBroken as error:
+            if not self._escalated("weak model error", str(error)):
+                raise
+            _logger.warning("The weak model failed, so the strong agent takes over: %s", error)
+            return None
 
     async def _if_hopeless(self, transcript: Transcript, decision: Decision | None) -> Turn | None:
         if decision is not None and decision.hopeless:
@@ -177,13 +198,28 @@ class Episode:
                 score, origin = float(passed), "model"
         return events.Ended(ending=ending, score=score, origin=origin, weight=self.strategy.weight)
 
+    def _finish(self, ended: events.Ended) -> None:
+        """This waits for the disk and for the tracker's lock, so it runs in a thread."""
+        self._log.add(ended)
+        self.strategy.finish()
+
+    def _escalated(self, reason: str, error: str | None = None) -> bool:
+        """Hand over from a weak agent that cannot go on, if the strategy does that."""
+        if self._actor != "weak" or not self.strategy.escalate(broken=error is not None):
+            return False
+        self._hand_over(reason, error)
+        return True
+
     def _fired(self, gate: events.GateName, decision: Decision | None) -> bool:
         if decision is not None:
             self._log.gated(gate, decision)
             if decision.fired:
-                self._actor = "strong"
-                self._log.handed_over("strong", f"{gate} gate")
+                self._hand_over(f"{gate} gate")
         return self._actor == "strong"
+
+    def _hand_over(self, reason: str, error: str | None = None) -> None:
+        self._actor = "strong"
+        self._log.handed_over("strong", reason, error)
 
 
 def _cause(error: EpisodeBroken) -> events.Cause:

@@ -117,6 +117,8 @@ class HandedOver(_Event):
     step: int
     to: Actor
     reason: str
+    error: str | None = None
+    """The weak model's error, if that is the reason."""
 
 
 class Shadowed(_Event):
@@ -126,6 +128,14 @@ class Shadowed(_Event):
     step: int
     mode: ShadowMode
     state: str
+
+
+class LookSkipped(_Event):
+    """The shadow's look came too late or, with an `error`, the shadow failed and stood down."""
+
+    kind: Literal["look_skipped"] = "look_skipped"
+    step: int
+    error: str | None = None
 
 
 class Reconsidered(_Event):
@@ -205,6 +215,7 @@ Event = Annotated[
     | Gated
     | HandedOver
     | Shadowed
+    | LookSkipped
     | Reconsidered
     | Acted
     | Planned

@@ -71,11 +71,14 @@ class Recorder:
             )
         )
 
-    def handed_over(self, to: Actor, reason: str) -> None:
-        self.add(events.HandedOver(step=self._step, to=to, reason=reason))
+    def handed_over(self, to: Actor, reason: str, error: str | None = None) -> None:
+        self.add(events.HandedOver(step=self._step, to=to, reason=reason, error=error))
 
     def shadowed(self, mode: events.ShadowMode, state: State) -> None:
         self.add(events.Shadowed(step=self._step, mode=mode, state=self._store(state)))
+
+    def look_skipped(self, error: str | None = None) -> None:
+        self.add(events.LookSkipped(step=self._step, error=error))
 
     def reconsidered(self, *, changed: bool, withheld: bool) -> None:
         self.add(events.Reconsidered(step=self._step, changed=changed, withheld=withheld))

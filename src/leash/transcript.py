@@ -1,7 +1,7 @@
 """An episode so far, as every agent gets to see it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from leash.actions import Action, Wait, same_actions
@@ -31,6 +31,8 @@ class Turn:
     """The dialect that `reply` is in. Any other restates the turn from `actions`."""
     problem: str | None = None
     """Why there are no actions."""
+    replayed: bool = field(default=False, compare=False)
+    """It was read from a recording, and not waited for."""
 
 
 @dataclass(frozen=True)

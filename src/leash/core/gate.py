@@ -105,6 +105,27 @@ class Gate:
         self._weak_steps += 1
         return self._decide(reading, score, cut, self._step_lot)
 
+    def escalate(self, *, broken: bool = False) -> Decision:
+        """Should it take over from a weak agent that is stuck, out of steps or `broken`?
+
+        This fires at any budget and counts as any other handoff, unless the episode is let through
+        or the policy is the paper's. A broken episode has no label, so it is never let through.
+        """
+        fired = not self.as_published and (broken or not self._lets_through())
+        self.escalated |= fired
+        return Decision(math.inf, self._cuts.step.threshold, fired, self._unfamiliar_task)
+
+    @property
+    def as_published(self) -> bool:
+        """Whether the policy follows the paper's recipe, to which nothing is added."""
+        return self._plan.plain_quantiles
+
+    def _lets_through(self) -> bool:
+        """Asked when a gate fires. If so, the episode stands for those that were escalated."""
+        if self._let_through:
+            self.weight = 1 / self._explore
+        return self._let_through
+
     @property
     def _unfamiliar_task(self) -> bool:
         return self._task is not None and self._task.unfamiliar
@@ -113,17 +134,21 @@ class Gate:
         if self._wary and self._unfamiliar_task:
             score, cut = reading.risk, WARY_CUT
         score = float(score)
-        fired = cut.fires(score, lot)
-        if fired and self._let_through:
-            fired, self.weight = False, 1 / self._explore
+        fired = cut.fires(score, lot) and not self._lets_through()
         self.escalated |= fired
         hopeless = reading.doom >= HOPELESS_FROM and not reading.unfamiliar
         return Decision(score, cut.threshold, fired, reading.unfamiliar, hopeless)
 
     def shadow_due(self) -> bool:
         """Count a strong step, and say whether the weak model should look at this one."""
+        due = self.shadow_due_next
         self._strong_steps += 1
-        return self._strong_steps % self._rules.every == 0 and not self.shadow_spent
+        return due
+
+    @property
+    def shadow_due_next(self) -> bool:
+        """Whether the next call of `shadow_due` will be true. This counts no step."""
+        return (self._strong_steps + 1) % self._rules.every == 0 and not self.shadow_spent
 
     def shadow(self, hs: Numbers) -> Decision:
         """Should the strong agent reconsider? `hs` is the state of the weak model's own draft."""

@@ -26,7 +26,7 @@ class Player:
         self._tape, self._run, self._journal, self._meter = tape, run, journal, meter
         self._cursor = Cursor()
         self._skipped: dict[bool, Request] = {}
-        self._warming = False
+        self._warming_strong = False
 
     def team(self, team: Team) -> Team:
         return replace(team, strong=team.strong and _Provider(team.strong, self))
@@ -44,7 +44,7 @@ class Player:
     async def pay(
         self, role: Role, request: Callable[[], Awaitable[Reply]], ceiling: Usage | None = None
     ) -> Reply:
-        if self._warming and role == "strong":
+        if self._warming_strong and role == "strong":
             return await request()
         if role in ("weak", "shadow") and (answer := await self.recall(role, request)):
             return cast(Reply, self._generation(answer))
@@ -61,12 +61,16 @@ class Player:
                 self._skipped[strong] = request
         elif skipped := self._skipped.pop(strong, None):
             # A live model would have the last request cached, and be that much cheaper now.
-            self._warming = True
-            try:
-                await skipped()
-            finally:
-                self._warming = False
+            await (self._warm_strong(skipped) if strong else skipped())
         return answer
+
+    async def _warm_strong(self, request: Request) -> None:
+        """The strong agent pays for its own requests, and this one must not be billed again."""
+        self._warming_strong = True
+        try:
+            await request()
+        finally:
+            self._warming_strong = False
 
     def _generation(self, answer: Answer) -> Generation:
         event, usage = answer.event, answer.bills[-1].usage
@@ -102,4 +106,4 @@ class _Agent:
         answer = await self.player.recall("strong", request)
         if not (answer and isinstance(said := answer.event, events.Proposed)):
             return await request()
-        return turn(said)
+        return replace(turn(said), replayed=True)

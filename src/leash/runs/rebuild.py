@@ -35,6 +35,9 @@ def steps(run: Run, record: Record) -> Iterator[tuple[Transcript, Turn]]:
     screens = (observation(run, seen) for seen in record.of(events.Observed))
     last_proposals = {said.step: turn(said) for said in record.of(events.Proposed)}
     transcript = Transcript(next(screens))
-    for taken, screen in zip(last_proposals.values(), screens, strict=False):
+    for acted, screen in zip(record.of(events.Acted), screens, strict=False):
+        # A person's turn has no proposal, or follows one that did not run.
+        by_person = acted.actor == "person"
+        taken = Turn("person", acted.actions) if by_person else last_proposals[acted.step]
         yield transcript, taken
         transcript = transcript.after(taken, screen)

@@ -37,7 +37,11 @@ class Strategy:
         return 1.0
 
     def finish(self) -> None:
-        """Called once the episode has ended without an error."""
+        """Called once the episode has ended without an error, and off the event loop."""
+
+    def escalate(self, *, broken: bool) -> bool:
+        """Whether the strong agent takes over from a weak one that cannot go on."""
+        return False
 
     async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision | None:
         """Asked once, before the weak agent's first turn."""

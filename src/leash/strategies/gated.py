@@ -38,6 +38,9 @@ class Gated(Strategy):
         self._unbiased = settings.let_through > 0
         self.shadow = self._gate if settings.shadow else None
         self.withholds = random.Random(f"withhold {seed}").random() < settings.withhold
+        if policy.budget == 1 and self._gate.escalate().fired:
+            # A policy that hands over every task is the strong agent, and costs no more than it.
+            self.first, self.shadow = "strong", None
 
     @property
     def weight(self) -> float:
@@ -45,6 +48,9 @@ class Gated(Strategy):
 
     def finish(self) -> None:
         self._gate.finish()
+
+    def escalate(self, *, broken: bool) -> bool:
+        return self._gate.escalate(broken=broken).fired
 
     async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision:
         return self._gate.route(query)
