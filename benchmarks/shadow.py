@@ -32,7 +32,7 @@ from leash.runs.record import total_s
 from leash.strategies.base import Strategy
 from leash.tasks import Task
 from leash.transcript import Transcript, Turn
-from leash.weak.agent import WeakAgent, WeakModel
+from leash.weak.agent import WeakModel
 from leash.weak.settings import WeakSettings
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -89,11 +89,11 @@ class SleepingAgent:
         pass
 
 
-async def fit_policy(model: WeakModel, run: Run) -> leash.Policy:
+async def fit_policy(model: WeakModel) -> leash.Policy:
     """A policy on random states of the model's width. Its first query also primes the model."""
     async with Site().open(Task(id="priming", instruction="Go on.")) as site:
-        agent = WeakAgent(model, Ledger().meter(run.journal("priming", "priming")))
-        width = len(await agent.query(Transcript(await site.reset())))
+        prompt = model.dialect.prompt(Transcript(await site.reset()))
+    width = np.size(np.asarray((await model.backend.session().feed(prompt)).state))
     rng, bank = np.random.default_rng(0), leash.Bank()
     for number in range(40):
         states = rng.standard_normal((3, width)) + number % 2
@@ -117,7 +117,7 @@ async def main(options: argparse.Namespace, folder: Path) -> None:
     team, run = Team(model, SleepingAgent(options.strong_s)), Run.create(folder, {})
     plain, watched = [], []
     async with aclosing(model.backend):
-        policy = await fit_policy(model, run)
+        policy = await fit_policy(model)
         for number in range(options.tasks):
             task = Task(id=f"task-{number}", instruction="Find the total of order 1042.")
             strategy = Strategy("strong")
