@@ -20,7 +20,7 @@ from leash.envs.settings import EnvironmentSettings, TaskSettings
 from leash.episode import EpisodeSettings
 from leash.errors import LeashError
 from leash.ledger import Caps, Ledger, Price
-from leash.ledger.settings import is_own
+from leash.ledger.prices import self_hosted_is_free
 from leash.ledger.spending import charges
 from leash.manager.settings import ManagerSettings
 from leash.runs.record import Record
@@ -89,9 +89,9 @@ class Config(Settings):
 
         By default a command is capped over its whole run, and one that is `serving` by the day.
         """
-        own = {s.model for s in (self.weak, self.strong, self.manager.own) if s and is_own(s)}
+        free = self_hosted_is_free(self.model_dump(include={"strong", "manager"}), self.prices)
         spent = charges(event for record in past for event in record.log)
-        return Ledger(self.prices, self.caps, self_hosted=own, past=spent, serving=serving)
+        return Ledger(self.prices, self.caps, self_hosted_free=free, past=spent, serving=serving)
 
 
 def load_config(path: Path) -> Config:

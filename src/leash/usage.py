@@ -17,6 +17,7 @@ class Usage(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     provider: str
+    """Who answered: "local" for this process, a weak backend's name, or a provider's."""
     model: str
     input_tokens: int = 0
     cache_read_tokens: int = 0
@@ -29,6 +30,11 @@ class Usage(BaseModel):
     """The provider's own figure, where it gives one."""
     compute_s: float | None = None
     """Time in a local model, without the wait for it. Elsewhere latency stands in."""
+
+    @property
+    def self_hosted(self) -> bool:
+        """Whether the model runs in this process or on the user's own server, so nobody charges."""
+        return self.provider in ("local", "sglang", "vllm", "llamacpp")
 
 
 class BilledFailure(ModelBroken):

@@ -98,8 +98,8 @@ async def test_a_priced_model_in_this_process_has_a_cost_but_uses_up_no_cap():
     assert ledger.spent_usd == Spending.of(journal.events).usd == 0
 
 
-async def test_charges_that_an_unpriced_server_reports_still_meet_the_default_cap():
-    meter = Ledger(caps=Caps(), self_hosted={"acme"}).meter(MemoryJournal())
+async def test_charges_that_a_server_priced_at_zero_reports_still_meet_the_default_cap():
+    meter = Ledger({"acme": Price(input=0, output=0)}, Caps()).meter(MemoryJournal())
     await pay(meter, usage(charged_usd=6), usage(10))
     with pytest.raises(CapReached):
         await pay(meter, usage(charged_usd=6), usage(10))

@@ -7,7 +7,9 @@ from leash.report import accounts, comparisons
 from leash.report.canvas import Canvas
 from leash.report.figures import Figure
 from leash.report.plot import Plot, Point, plots
+from leash.report.replay import replay, summary
 from leash.report.routing import Yardstick
+from leash.runs import Record
 from tests.report.made_up import arm, bill, log, study
 
 
@@ -179,3 +181,35 @@ def test_giving_up_needing_a_person_and_unfamiliar_tasks_are_counted():
 def test_a_later_label_replaces_the_score():
     corrected = [*log("leash", 0, 0.0), events.Labelled(score=1, origin="person")]
     assert study([corrected]).series["leash"].success.value == 1
+
+
+def test_a_handoff_with_no_gate_firing_is_counted_and_shown_by_its_own_cause():
+    logs = [log("leash", 0, risk=0.9, escalated=True), log("leash", 1, risk=0.1)]
+    for task, reason in enumerate(("stuck", "stuck", "step limit", "The server is down."), 2):
+        *weak, _ = log("leash", task, risk=0.1)
+        handoff = events.HandedOver(step=1, to="strong", reason=reason)
+        logs.append([*weak, handoff, *log("strong", task)[2:]])
+    run = study(logs)
+    assert rows(accounts.handoffs(run)) == [
+        {
+            "Strategy": "leash",
+            "Handoffs": 5,
+            "Initial gate": 1,
+            "Out of steps": 1,
+            "Stuck": 2,
+            "Weak model error": 1,
+        }
+    ]
+    assert run.series["leash"].rate.value == pytest.approx(5 / 6)
+    gated, _, stuck, *_ = (summary(outcome)["tags"] for outcome in run.outcomes)
+    assert (gated, stuck) == (["escalated"], ["escalated", "handed over: stuck"])
+    assert "Handed to the strong agent: initial gate." in str(replay(Record(logs[0])))
+    assert "agent with no gate firing: The server is down." in str(replay(Record(logs[-1])))
+
+
+def test_the_known_costs_of_a_strategy_never_pass_for_all_of_them():
+    unknown = log("leash", 1)
+    usage = unknown[2].usage.model_copy(update={"provider": "openai"})
+    unknown[2] = unknown[2].model_copy(update={"usage": usage})
+    run = study(arm("strong", [1, 1], usd=0.5), [log("leash", 0, usd=0.1), unknown])
+    assert (run.unit, run.saving(run.series["leash"], run.strong)) == ("usd", None)

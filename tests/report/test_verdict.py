@@ -14,21 +14,23 @@ STRONG, WEAK = solving("strong", 0.8, 10), solving("weak", 0.5, 1)
 @pytest.mark.parametrize(
     ("share", "cost", "finding", "words"),
     [
-        (0.8, 4, "pays", "within 5 points of the strong agent's success, for 60% less model time"),
+        (0.8, 4, "pays", "60% less than the strong agent alone, 4.00 s a task against 10.0 s."),
+        (0.8, 4, "pays", "within 5 points of the strong agent's success"),
         (0.9, 4, "pays", "more than the strong agent's success"),
-        (0.7, 4, "trade_off", "60% less model time, but solves fewer"),
-        (0.9, 12, "trade_off", "solves more than the strong agent, for 20% more"),
-        (0.8, 12, "does_not_pay", "20% more model time"),
-        (0.7, 10, "does_not_pay", "no clear saving"),
+        (0.7, 4, "trade_off", "against 10.0 s, but it solves fewer tasks."),
+        (0.9, 12, "trade_off", "solves more than the strong agent, at a higher cost"),
+        (0.8, 12, "does_not_pay", "saves no model time (no money was charged): it takes 20% more"),
         (0.5, 4, "does_not_pay", "weak agent alone"),
         (0.6, 9, "does_not_pay", "random routing does better"),
-        (0.8, 10, "cannot_tell", "saves any"),
+        (0.7, 10, "does_not_pay", "leash saves nothing"),
+        (0.8, 10, "does_not_pay", "leash saves nothing"),
+        (0.9, 10, "pays", "leash saves nothing"),
     ],
 )
 def test_the_verdict_follows_the_evidence(share, cost, finding, words):
     verdict = judge(study(STRONG, WEAK, solving("leash", share, cost)))
     assert verdict.finding == finding
-    assert words in verdict.headline
+    assert words in str(verdict)
 
 
 def test_equal_success_on_forty_tasks_is_not_yet_proof():
@@ -39,7 +41,7 @@ def test_equal_success_on_forty_tasks_is_not_yet_proof():
 
 def test_a_gate_that_never_fires_gets_no_credit_for_a_quicker_machine():
     verdict = judge(study(STRONG, solving("weak", 0.8, 1.1), solving("leash", 0.8, 1)))
-    assert "the weak agent alone does about as well" in verdict.headline
+    assert "the weak agent alone does about as well" in verdict.detail
     assert "handed over no task" in str(verdict)
 
 
@@ -89,3 +91,45 @@ def test_the_verdict_owns_up_to_what_qualifies_it():
 def test_a_run_with_nothing_to_compare_says_what_it_has(logs, headline):
     verdict = judge(study(logs))
     assert (verdict.finding, verdict.headline) == ("no_comparison", headline)
+
+
+def test_a_saving_within_the_noise_is_not_claimed():
+    leash = [log("leash", task, float(task < 160), cost=(5, 14.8)[task % 2]) for task in range(200)]
+    verdict = judge(study(STRONG, leash))
+    assert verdict.finding == "cannot_tell"
+    assert verdict.headline.startswith("This sample cannot tell whether leash saves")
+
+
+@pytest.mark.parametrize(("usd", "replayed"), [(0.5, True), (0.49, False)])
+@pytest.mark.parametrize("tasks", [4, 200])
+def test_a_policy_that_hands_over_everything_saves_nothing(tasks, usd, replayed):
+    leash = solving("leash", 0.8, 1, tasks, usd=usd, escalated=True, replayed=replayed)
+    verdict = judge(study(solving("strong", 0.8, 1, tasks, usd=0.5), leash, targets={"leash": 1}))
+    assert verdict.headline.startswith("leash saves nothing")
+    assert (verdict.finding, verdict.budget) == ("does_not_pay", None)
+
+
+def after_weak(name, cost):
+    """On a site that remembers, the tasks that the weak agent solved are errors ever after."""
+    return [
+        log(name, task, 1, cost=cost, error="It passed at once." if task < 100 else None)
+        for task in range(200)
+    ]
+
+
+@pytest.mark.parametrize("routed", [after_weak("leash", 4), after_weak("leash", 11), []])
+def test_no_conclusion_is_drawn_from_the_tasks_that_many_errors_left(routed):
+    verdict = judge(study(WEAK, after_weak("strong", 10), routed))
+    assert verdict.headline.endswith("saves money: they removed 100 of 200 paired tasks")
+    assert (verdict.finding, verdict.saving, verdict.change) == ("cannot_tell", None, None)
+    assert "%" not in str(verdict) and "random" not in str(verdict)
+
+
+def test_a_few_errors_leave_the_verdict_standing():
+    strong = [log("strong", task, error="Gone.") for task in range(10)] + STRONG[10:]
+    assert judge(study(strong, solving("leash", 0.8, 4))).finding == "pays"
+
+
+def test_the_saving_is_stated_even_where_no_task_was_judged():
+    arms = arm("strong", [None] * 20, usd=0.5), arm("leash", [None] * 20, usd=0.1)
+    assert judge(study(*arms)).headline.startswith("leash saves money: it takes 80% less")

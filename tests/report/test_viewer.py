@@ -172,7 +172,7 @@ def test_the_command_prints_a_working_address_and_stops_quietly(run):
             address = urlsplit(process.stdout.readline().strip())
             connection = HTTPConnection(address.netloc)
             connection.request("GET", address.path)
-            assert b"Too few tasks" in connection.getresponse().read()
+            assert b"they removed 1 of 2 paired tasks" in connection.getresponse().read()
         finally:
             process.terminate()
     assert process.returncode == 0

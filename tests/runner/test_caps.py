@@ -70,6 +70,7 @@ async def test_a_request_in_flight_at_an_interruption_counts_at_its_most(rig):
     "sections",
     [
         {},
+        {"strong": LOOPBACK},
         {"strong": LOOPBACK, "caps": {"run_usd": 1}},
         {"strong": LOOPBACK | {"base_url": "https://models.example/v1"}},
     ],
@@ -78,13 +79,6 @@ async def test_an_unknown_price_is_asked_for_before_any_model_runs(rig, sections
     with pytest.raises(LeashError, match=r'Add \[prices."acme-1"\]'):
         await rig.play(gated(scripted.policy()), tasks(1), prices={}, **sections)
     assert not rig.strong.prompts and not rig.weak.prompts
-
-
-async def test_an_unpriced_server_on_loopback_runs_at_unknown_cost(rig):
-    rig.strong = Paid('click "win"', provider="openai-compatible")
-    [record] = await rig.play(STRONG, tasks(1), prices={}, strong=LOOPBACK)
-    assert record.passed and record.cost_usd is None
-    assert record.bills[0].usage.input_tokens == 100
 
 
 async def test_a_price_of_zero_is_a_price(rig):

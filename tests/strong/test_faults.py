@@ -68,10 +68,35 @@ async def test_a_late_reply_never_runs_and_its_ceiling_counts_as_spent(kind):
     assert ledger.spent_usd == pytest.approx(sum(held))
 
 
-async def test_an_hour_long_retry_after_is_not_waited_out():
-    with Claude().server(Status(429, headers={"retry-after": "3600"})) as server:
-        record = await run(server, Desk(), timeout_s=0.1)
-    assert "timeout_s" in record.error
+@each_provider
+@pytest.mark.parametrize("wait", ["90", "3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
+async def test_a_rate_limit_that_outlasts_the_timeout_is_named_and_costs_nothing(kind, wait):
+    ledger = Ledger({kind.model: Price(input=1, output=1)}, Caps())
+    with kind.server(Status(429), Status(429, headers={"retry-after": wait})) as server:
+        provider = strong.load(server.settings(timeout_s=20, **kind.section))
+        agent = provider.agent(ledger.meter(MemoryJournal()))
+        with pytest.raises(EpisodeBroken, match=r"answered 429.*would pass `timeout_s`"):
+            await agent.propose(Transcript(await Desk().reset()))
+        await provider.aclose()
+    assert (len(server.requests), ledger.spent_usd) == (2, 0)
+
+
+@each_provider
+@pytest.mark.parametrize(
+    ("fault", "requests"),
+    [
+        (Status(500), 3),
+        (Status(429, headers={"retry-after": "soon"}), 3),
+        (Status(500, headers={"x-should-retry": "false"}), 1),
+        (Status(400), 1),
+    ],
+)
+async def test_only_a_fault_that_may_pass_is_retried_and_only_as_often_as_set(
+    kind, fault, requests
+):
+    with kind.server(fault) as server:
+        await run(server, Desk(), retries=2, **kind.section)
+    assert len(server.requests) == requests
 
 
 @pytest.mark.parametrize(

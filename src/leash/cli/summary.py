@@ -1,7 +1,8 @@
 """What a command that ran episodes prints at its end."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,28 +11,81 @@ from rich import box
 from rich.table import Column, Table
 
 from leash.cli.console import notes, results
+from leash.report import names, read_verdict
+from leash.report.accounts import ENDINGS
+from leash.report.figures import counted, listed
+from leash.report.outcomes import ending_of
+from leash.report.pricing import Pricing
 from leash.report.summary import Summary, summarise
-from leash.runs import Record
+from leash.runs import Record, Run
 from leash.text import printable
 
 
-def show_run(run: Path, records: Sequence[Record], *, as_json: bool, **more: object) -> None:
-    summaries = summarise(records)
-    for error in list(dict.fromkeys(record.error for record in records if record.error))[:3]:
-        notes.print(f"An episode broke: {printable(error)}")
+def show_run(
+    run: Path, records: Sequence[Record], *, as_json: bool, report: str = "", **more: object
+) -> None:
+    """Print the results, and then exit with 1 if any episode ended in an error.
+
+    Given the path of a `report`, they begin with its verdict.
+    """
+    config = Run(run).config
+    pricing, models = Pricing(config), names.models(config)
+    summaries = summarise(map(pricing.priced, records))
+    verdict = read_verdict(Path(report)) if report else {}
+    more |= {"report": report} if report else {}
     if as_json:
-        tasks = len({record.task.id for record in records})
-        strategies = {name: asdict(summary) for name, summary in summaries.items()}
-        print(json.dumps({"run": str(run), "tasks": tasks, "strategies": strategies, **more}))
+        figures = {
+            "run": str(run),
+            "tasks": len({record.task.id for record in records}),
+            "models": models,
+            "counted_as_free": sorted(pricing.counted_free),
+            "strategies": {name: asdict(summary) for name, summary in summaries.items()},
+        }
+        print(json.dumps(({"verdict": verdict} if verdict else {}) | figures | more))
     else:
-        _show_table(summaries, more)
-    if records and not any(record.ended for record in records):
+        if verdict:
+            _show_lines(f"{verdict['headline']}.", verdict["detail"])
+            results.print()
+        results.print(_table(summaries), "", sep="\n")
+        # A report has a table of endings, and a comparison's list of them would be long.
+        _show_lines(names.models_line(models), pricing.note, *([] if report else _undone(records)))
+        told = {"spent": _spent(list(summaries.values())), **more}
+        _show_lines(
+            *(f"{key[0].upper()}{key[1:]}: {value}" for key, value in told.items() if value)
+        )
+    errors = list(dict.fromkeys(record.error for record in records if record.error))
+    for error in errors[:3]:
+        notes.print(f"An episode broke: {printable(error)}")
+    if not all(record.ended for record in records):
         raise typer.Exit(1)
 
 
-def _show_table(summaries: dict[str, Summary], more: dict[str, object]) -> None:
-    if spent := sum(summary.spent_usd for summary in summaries.values()):
-        more = {"spent": f"${spent:.4f}", **more}
+def _show_lines(*lines: str) -> None:
+    for line in filter(None, lines):
+        results.print(printable(line))
+
+
+def _undone(records: Sequence[Record]) -> Iterator[str]:
+    """A line for each way in which tasks stopped short, which names the first few of them."""
+    several = len({record.strategy for record in records}) > 1
+    tasks = defaultdict(list)
+    for record in records:
+        if (ending := ending_of(record)) not in ("done", "finished"):
+            words = ENDINGS[ending] if ending else "ended in an error"
+            tasks[f"{words} under {record.strategy}" if several else words].append(record.task.id)
+    for words, ids in tasks.items():
+        yield f"{words[0].upper()}{words[1:]} ({counted(len(ids), 'task')}): {listed(ids)}"
+
+
+def _spent(summaries: Sequence[Summary]) -> str:
+    billed = sum(summary.spent_usd for summary in summaries)
+    if at_most := sum(summary.unanswered_usd for summary in summaries):
+        requests = counted(sum(summary.unanswered for summary in summaries), "unanswered request")
+        return f"${billed:.4f}, and up to ${at_most:.4f} more for {requests}"
+    return f"${billed:.4f}" if billed else ""
+
+
+def _table(summaries: dict[str, Summary]) -> Table:
     table = Table(
         Column("strategy", no_wrap=True), box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False
     )
@@ -39,8 +93,7 @@ def _show_table(summaries: dict[str, Summary], more: dict[str, object]) -> None:
         table.add_column(heading, justify="right")
     for name, summary in summaries.items():
         table.add_row(name, *_cells(summary))
-    lines = (f"{name[0].upper()}{name[1:]}: {value}" for name, value in more.items() if value)
-    results.print(table, "", *map(printable, lines), sep="\n")
+    return table
 
 
 def _cells(summary: Summary) -> list[str]:

@@ -7,7 +7,7 @@ amount. So requests side by side cannot pass a cap together, and a kill cannot h
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from leash import events
@@ -44,9 +44,9 @@ class _Hold:
 class Ledger:
     """One for a whole run. `Config.ledger` makes the one that a config describes.
 
-    Without `caps` it only writes bills. `self_hosted` names the models that may run with no known
-    price while no cap is explicit, and `past` is what the run was charged before it was resumed.
-    `serving` chooses a server's default caps.
+    Without `caps` it only writes bills. With `self_hosted_free`, a self-hosted model that has no
+    price is billed at $0. `past` is what the run was charged before it was resumed, and `serving`
+    chooses a server's default caps.
     """
 
     def __init__(
@@ -54,13 +54,12 @@ class Ledger:
         prices: Mapping[str, Price] | None = None,
         caps: Caps | None = None,
         *,
-        self_hosted: Collection[str] = (),
+        self_hosted_free: bool = False,
         past: Iterable[Charge] = (),
         serving: bool = False,
     ) -> None:
-        self.prices = PriceList(prices or {})
+        self.prices = PriceList(prices or {}, self_hosted_free=self_hosted_free)
         self.caps = caps
-        self._self_hosted = self_hosted
         run_usd, day_usd = caps.run_and_day(serving=serving) if caps else (math.inf, math.inf)
         self._run, self._day = _Purse(run_usd, 0.0), _Purse(day_usd, 0.0)
         self._date = time.time() // _DAY_S
@@ -79,13 +78,12 @@ class Ledger:
         return _Meter(self, journal, _Purse(self.caps.episode if self.caps else 0, spent_usd))
 
     def quote(self, ceiling: Usage) -> float | None:
-        """The most that a request can cost. Raises if that is unknown and must not be."""
+        """The most that a request can cost. Under caps, raises if that is unknown."""
         # Writing to the cache may be priced below plain input, or at nothing.
         uncached = ceiling.model_copy(update={"cache_write_tokens": 0})
         costs = (self.prices.cost_usd(usage) for usage in (ceiling, uncached))
         cost = max((cost for cost in costs if cost is not None), default=None)
-        capped = self.caps and (self.caps.explicit or ceiling.model not in self._self_hosted)
-        if cost is None and capped:
+        if cost is None and self.caps:
             raise LeashError(
                 f"The price of {ceiling.model} is unknown, so no spending cap could hold. Add "
                 f'[prices."{ceiling.model}"] to the config, with `input` and `output` in '
@@ -134,11 +132,10 @@ class _Meter:
     ) -> Reply:
         if ceiling is None or self.ledger.caps is None:
             return await self._request(role, request, ceiling, _Hold(0))
-        quote = self.ledger.quote(ceiling)
-        # An unpriced server may still report a charge, so it too is asked only under the caps.
-        if quote != 0:
-            await self.ledger._hold(self.purse, quote or 0)
-        hold = _Hold(quote or 0)
+        quote = self.ledger.quote(ceiling) or 0
+        # A server priced at 0 may still report a charge, so it too is asked only under the caps.
+        await self.ledger._hold(self.purse, quote)
+        hold = _Hold(quote)
         try:
             self.journal.append(events.Reserved(role=role, at_most_usd=hold.usd))
             return await self._request(role, request, ceiling, hold)
@@ -148,7 +145,7 @@ class _Meter:
                 hold.usd = 0
             raise
         finally:
-            self.ledger._settle(self.purse, quote or 0, hold.usd)
+            self.ledger._settle(self.purse, quote, hold.usd)
 
     async def _request(
         self, role: Role, request: Callable[[], Awaitable[Reply]], asked: Usage | None, hold: _Hold

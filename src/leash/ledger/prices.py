@@ -2,28 +2,45 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from leash.ledger.settings import Price
 from leash.usage import Usage
 
 
+def self_hosted_is_free(config: Mapping[str, Any], prices: Mapping[str, Price]) -> bool:
+    """Whether a self-hosted model with no price counts as $0, as it does beside a paid model.
+
+    Beside a strong model in this process that has no price either, the unit is model time.
+    """
+    other = config.get("strong") or config.get("manager", {}).get("own") or {}
+    priced = other.get("model", "").casefold() in map(str.casefold, prices)
+    return priced or other.get("provider", "local") != "local"
+
+
 class PriceList:
-    def __init__(self, overrides: Mapping[str, Price]) -> None:
+    def __init__(self, overrides: Mapping[str, Price], *, self_hosted_free: bool = False) -> None:
+        self._self_hosted_free = self_hosted_free
         self._overrides = {model.casefold(): price for model, price in overrides.items()}
 
     def cost_usd(self, usage: Usage, asked_for: str | None = None) -> float | None:
         """None when the price is unknown. A server may rename the model that was `asked_for`."""
+        if (stated := self.stated_usd(usage, asked_for)) is not None:
+            return stated
+        if usage.self_hosted:
+            return 0.0 if self._self_hosted_free else None
+        names = filter(None, (usage.model, asked_for))
+        listed = (_listed(_consistent(usage), name) for name in names)
+        return next((cost for cost in listed if cost is not None), None)
+
+    def stated_usd(self, usage: Usage, asked_for: str | None = None) -> float | None:
+        """The cost by the provider's own figure or the user's price, if there is either."""
         if usage.charged_usd is not None:
             return usage.charged_usd
-        usage = _consistent(usage)
-        names = [usage.model, asked_for] if asked_for else [usage.model]
-        for name in names:
+        for name in filter(None, (usage.model, asked_for)):
             if price := self._overrides.get(name.casefold()):
-                return _at_price(usage, price)
-        if usage.provider == "local":
-            return None
-        listed = (_listed(usage, name) for name in names)
-        return next((cost for cost in listed if cost is not None), None)
+                return _at_price(_consistent(usage), price)
+        return None
 
 
 def _consistent(usage: Usage) -> Usage:

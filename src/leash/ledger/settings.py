@@ -2,14 +2,10 @@
 
 import math
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from leash.loopback import is_loopback
 from leash.settings import Settings
-from leash.strong.settings import StrongSettings
-from leash.weak.settings import ModelSettings
 
 DEFAULT_EPISODE_USD = 5.0
 DEFAULT_RUN_USD = 25.0
@@ -46,10 +42,6 @@ class Caps(Settings):
     """For one run's folder on one day, from midnight UTC. Only a server has a default."""
 
     @property
-    def explicit(self) -> bool:
-        return (self.episode_usd, self.run_usd, self.day_usd) != (None, None, None)
-
-    @property
     def episode(self) -> float:
         return DEFAULT_EPISODE_USD if self.episode_usd is None else self.episode_usd
 
@@ -64,11 +56,3 @@ class Caps(Settings):
             run if self.run_usd is None else self.run_usd,
             day if self.day_usd is None else self.day_usd,
         )
-
-
-def is_own(section: ModelSettings) -> bool:
-    """Whether a model's section describes a server on this machine, and no paid provider."""
-    if isinstance(section, StrongSettings) and section.provider in ("anthropic", "openai"):
-        return False
-    host = urlsplit(section.base_url or "").hostname
-    return is_loopback(host) or host == "0.0.0.0"

@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from leash.files import write_atomically
 from leash.report import exports, page
 from leash.report.findings import Findings
 from leash.runs import Run
 
-__all__ = ["Findings", "export", "write"]
+__all__ = ["Findings", "export", "read_verdict", "write"]
 
 
 def write(run: Run) -> Path:
@@ -24,7 +25,7 @@ def export(findings: Findings, out: Path) -> Path:
         "report.json": json.dumps(exports.as_json(findings), indent=2, allow_nan=False),
         "report/episodes.csv": exports.episodes_csv(findings.study),
         **{f"report/{table.name}.csv": exports.table_csv(table) for table in findings.tables},
-        **{f"report/{plot.name}.svg": page.svg(plot) for plot in findings.plots},
+        **{f"report/{plot.name}.svg": page.svg(plot, findings) for plot in findings.plots},
     }
     earlier = _exported(out)
     for name, content in files.items():
@@ -34,6 +35,12 @@ def export(findings: Findings, out: Path) -> Path:
         if path.name in earlier and f"report/{path.name}" not in files:
             path.unlink(missing_ok=True)
     return out / "report.html"
+
+
+def read_verdict(html: Path) -> dict[str, Any]:
+    """The verdict of the report whose HTML file this is, as its JSON file has it."""
+    verdict: dict[str, Any] = json.loads(html.with_suffix(".json").read_bytes())["verdict"]
+    return verdict
 
 
 def _exported(out: Path) -> list[str]:

@@ -112,6 +112,20 @@ def endings(study: Study) -> Table:
     return Table.of("endings", "How episodes ended", note, rows)
 
 
+def handoffs(study: Study) -> Table:
+    rows: list[dict[str, Cell]] = []
+    for series in study.plain:
+        causes = Counter(o.handoff_cause for o in series.finished if o.handoff_cause)
+        if causes:
+            row: dict[str, Cell] = {"Strategy": series.name, "Handoffs": causes.total()}
+            rows.append(row | {cause.capitalize(): causes[cause] for cause in sorted(causes)})
+    note = (
+        "The cause of each finished episode's first handoff. A weak agent that is stuck, out of "
+        "steps or broken hands over with no gate firing."
+    )
+    return Table.of("handoffs", "Why tasks were handed over", note, rows)
+
+
 def errors(study: Study) -> Table:
     rows = []
     for series in study.played:

@@ -10,6 +10,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from leash.errors import LeashError
 from leash.observation import Screenshot
 from leash.report.outcomes import Outcome
+from leash.report.pricing import Pricing
 from leash.report.replay import Json, replay
 from leash.runs import Run
 from leash.runs.journal import reading_many
@@ -21,13 +22,14 @@ THUMBNAIL_PX = 960
 
 
 @reading_many()
-def bundle(run: Run, outcomes: Iterable[Outcome]) -> Json:
+def bundle(run: Run, outcomes: Iterable[Outcome], pricing: Pricing) -> Json:
     """Earlier episodes are served first. `replays` is by place in `outcomes`."""
     replays: dict[int, Json] = {}
     room = MAX_STEP_BYTES
     for place, outcome in enumerate(outcomes):
         if record := run.record(outcome.strategy, outcome.task):
-            size = len(htmlsafe_json_dumps(steps := replay(record), separators=(",", ":")))
+            steps = replay(pricing.priced(record))
+            size = len(htmlsafe_json_dumps(steps, separators=(",", ":")))
             if size <= room:
                 replays[place], room = steps, room - size
             elif room < MAX_STEP_BYTES / 2:

@@ -11,19 +11,26 @@ from leash.report.study import Series, Study
 def qualify(study: Study, subject: Series) -> Iterator[str]:
     name, yardstick = subject.name, Yardstick.of(study)
     routes = subject not in (study.weak, study.strong)
-    if routes and yardstick and (edge := yardstick.over_random_at_cost(subject)):
+    fair = routes and yardstick and yardstick.holds_for(subject)
+    if fair and yardstick and (edge := yardstick.over_random_at_cost(subject)):
         clear = edge.surely_above(0) or edge.surely_below(0)
         doubt = "" if clear else ", which could be chance"
         yield f"Against random routing at the same {study.cost_name}: {edge.in_points}{doubt}."
     if routes and subject.finished and not any(one.escalated for one in subject.finished):
         yield f"{name} handed over no task, so these are the weak agent's results."
-    if unseen := study.series.get(name + names.NEW_FAMILIES):
+    unseen = study.series.get(name + names.NEW_FAMILIES)
+    if unseen and study.strong and study.comparable(unseen, study.strong):
         saving, change = study.saving(unseen, study.strong), study.change(unseen, study.strong)
         if saving and change:
             yield f"On families it was not fitted on: saving {saving}, success {change.in_points}."
     target, rate = study.target(subject), subject.rate
     if rate and target is not None and (rate.surely_above(target) or rate.surely_below(target)):
         yield f"{name} escalated {rate.text} of tasks, against a target of {target:.0%}."
+    if tasks := sum(outcome.ungated_handoff for outcome in subject.finished):
+        yield (
+            f"{name} handed over {counted(tasks, 'task')} with no gate firing, because the weak "
+            "agent was stuck, out of steps or broken."
+        )
     for ending, words in (("gave_up", "gave up on"), ("needs_person", "needed a person for")):
         if tasks := sum(outcome.ending == ending for outcome in subject.finished):
             yield f"{name} {words} {counted(tasks, 'task')}."
@@ -33,9 +40,7 @@ def qualify(study: Study, subject: Series) -> Iterator[str]:
         yield f"A person helped {name} with {counted(tasks, 'task')}, at no counted cost."
     if tasks := sum(outcome.unfamiliar for outcome in subject.outcomes):
         yield f"On {counted(tasks, 'unfamiliar task')}, far from the bank, the scores say little."
-    if not study.priced and any(outcome.cost.usd for outcome in study.outcomes):
-        yield "Model time stands in for money, as a model has no price. Give it one under [prices]."
-    elif not study.priced and any(outcome.cost.served for outcome in study.outcomes):
+    if not study.priced and any(outcome.cost.served for outcome in study.outcomes):
         yield "A server's model time is the wait for its answer. For its cost, set [prices]."
     if errors := sum(series.errors for series in study.played):
         yield f"{counted(errors, 'episode')} ended in an error, which is not counted as a failure."

@@ -34,12 +34,16 @@ def strategies(study: Study) -> Table:
             }
         )
     note = "Means over finished episodes, with 95% intervals. Latency counts live episodes only."
+    if any(outcome.cost.served for outcome in study.outcomes):
+        note += " A server's model time is the wait for its answer."
     return Table.of("strategies", "Strategies", note, rows)
 
 
 def against_strong(study: Study) -> Table:
     rows = [
-        {"Strategy": series.name} | _against(study, series)
+        {"Strategy": series.name}
+        | _against(study, series)
+        | {"Tasks lost to errors": study.lost_to_errors(series, study.strong)[0] or None}
         for series in study.plain
         if study.strong and series is not study.strong
     ]

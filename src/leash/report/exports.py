@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from leash.report import names
 from leash.report.figures import NOTHING, Cell, Figure, Table
 from leash.report.findings import Findings
 from leash.report.study import Study
@@ -19,11 +20,13 @@ def as_json(findings: Findings) -> dict[str, Any]:
         return asdict(cell) if isinstance(cell, Figure) else cell
 
     return {
+        "verdict": {"headline": findings.verdict.headline} | asdict(findings.verdict),
+        "models": findings.models,
+        "counted_as_free": sorted(findings.pricing.counted_free),
         "format": FORMAT,
         "run": str(findings.run.path),
         "tasks": len(findings.study.tasks),
         "cost_axis": findings.study.unit,
-        "verdict": asdict(findings.verdict),
         "plots": [plot.name for plot in findings.plots],
         "tables": {
             table.name: {
@@ -41,6 +44,7 @@ def markdown(findings: Findings) -> str:
     blocks = [
         f"# {_escape(verdict.headline)}",
         _escape(verdict.detail),
+        _escape(names.models_line(findings.models)),
         "\n".join(f"- {_escape(str(point))}" for point in (*verdict.tiles, *verdict.caveats)),
         _escape("; ".join(findings.setting)) + ".",
         *(f"![{plot.title}](report/{plot.name}.svg)" for plot in findings.plots),
@@ -72,7 +76,7 @@ def episodes_csv(study: Study) -> str:
     facts = (
         *("strategy", "task", "family", "instruction", "prompt_id", "result", "score", "origin"),
         *("ending", "error", "steps", "handoff_step", "shadow_fired", "unfamiliar", "replayed"),
-        *("helped", "answer", "latency_s"),
+        *("handoff_cause", "helped", "answer", "latency_s"),
     )
     rows = (
         [*(getattr(outcome, fact) for fact in facts), outcome.cost.model_s, outcome.cost.usd]

@@ -100,6 +100,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """The names in words, such as "a, b and c". Those beyond `most` are only counted."""
+    parts = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
 def _three_digits(size: float, least: int = 0, most: int = 8) -> str:
     decimals = 2 - math.floor(math.log10(size)) if size else 0
     return f"{size:,.{min(max(decimals, least), most)}f}"

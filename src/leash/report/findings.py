@@ -1,17 +1,20 @@
 """Everything that a report says about a run, ready for any format."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
 from leash.errors import LeashError
-from leash.report import accounts, comparisons
+from leash.ledger import Price
+from leash.report import accounts, comparisons, names
 from leash.report.figures import Cell, Figure, Table, counted
 from leash.report.outcomes import Outcome
 from leash.report.plot import Plot, plots
+from leash.report.pricing import Pricing
 from leash.report.study import Study
 from leash.report.verdict import Verdict, judge
 from leash.runs import Run
@@ -26,6 +29,7 @@ _TABLES = (
     accounts.shadow_subset,
     accounts.shadow_effect,
     accounts.cost_by_role,
+    accounts.handoffs,
     accounts.endings,
     accounts.errors,
     comparisons.families,
@@ -39,30 +43,36 @@ class Findings:
     verdict: Verdict
     plots: list[Plot]
     tables: list[Table]
+    pricing: Pricing
 
     @classmethod
     @reading_many()
-    def of(cls, run: Run) -> Self:
-        since = run.written_since()
-        study = Study((Outcome.of(record, since) for record in run.records()), run.targets)
+    def of(cls, run: Run, prices: Mapping[str, Price] = {}) -> Self:
+        """Usage is priced by the run's stored config, with `prices` over it."""
+        since, pricing = run.written_since(), Pricing(run.config, prices)
+        records = map(pricing.priced, run.records())
+        study = Study((Outcome.of(record, since) for record in records), run.targets)
+        verdict = judge(study)
+        if study.priced and pricing.note:
+            verdict = replace(verdict, caveats=[pricing.note, *verdict.caveats])
         tables = [table(study) for table in _TABLES if study.played]
         tables += map(_bank_table, sorted(run.path.glob("tables/*.json")))
-        return cls(run, study, judge(study), plots(study), [t for t in tables if t.rows])
+        shown = [table for table in tables if table.rows]
+        return cls(run, study, verdict, plots(study), shown, pricing)
 
     @property
     def name(self) -> str:
         return self.run.path.resolve().name
 
     @property
-    def setting(self) -> list[str]:
+    def models(self) -> dict[str, str]:
         """What ran. The rest of the config stays out of a file that is made to be passed on."""
-        study, config = self.study, self.run.config
-        models = [
-            f"{role}: {config[role]['model']}"
-            for role in ("weak", "strong")
-            if (config.get(role) or {}).get("model")
-        ]
-        return [*models, counted(len(study.tasks), "task"), counted(len(study.outcomes), "episode")]
+        return names.models(self.run.config)
+
+    @property
+    def setting(self) -> list[str]:
+        study = self.study
+        return [counted(len(study.tasks), "task"), counted(len(study.outcomes), "episode")]
 
 
 class _Interval(BaseModel):

@@ -1,6 +1,8 @@
 """What a strategy's name says: `leash@0.3` is a point of a sweep, `leash/new-families` a view."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 NEW_FAMILIES = "/new-families"
 
@@ -40,6 +42,16 @@ WITHOUT_SHADOW = {
 }
 
 _RANKS = {name: rank for rank, name in enumerate(DESCRIPTIONS)}
+
+
+def models(config: Mapping[str, Any]) -> dict[str, str]:
+    """The names of the weak and the strong model in a run's stored config."""
+    sections = {side: config.get(side) or {} for side in ("weak", "strong")}
+    return {side: section["model"] for side, section in sections.items() if section.get("model")}
+
+
+def models_line(models: Mapping[str, str]) -> str:
+    return " ".join(f"{side.capitalize()} model: {name}." for side, name in models.items())
 
 
 def split_budget(name: str) -> tuple[str, float | None]:

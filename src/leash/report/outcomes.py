@@ -9,18 +9,52 @@ from leash import events
 from leash.runs.record import Record, total_s, total_usd
 from leash.usage import Role
 
+_WEAK_FAILURES = {"stuck": "stuck", "step limit": "out of steps"}
+
 
 @dataclass(frozen=True, slots=True)
 class Cost:
+    """What some requests cost, in money and in time."""
+
     usd: float | None
     model_s: float
-    served: bool = False
+    served: bool
     """Part of that time is a wait for a server."""
+    computed: bool
+    """Part of that time is computing in leash's own process."""
+    unpriced: tuple[str, ...]
+    """The models whose price is unknown."""
+    paid: bool
+    """A provider charged, or may have at a price that is unknown."""
 
     @classmethod
     def of(cls, bills: list[events.Billed]) -> Self:
-        served = any(bill.usage.provider != "local" for bill in bills)
-        return cls(total_usd(bills), total_s(bills), served)
+        return cls(
+            usd=total_usd(bills),
+            model_s=total_s(bills),
+            served=any(bill.usage.provider != "local" for bill in bills),
+            computed=any(bill.usage.provider == "local" for bill in bills),
+            unpriced=tuple({bill.usage.model for bill in bills if bill.cost_usd is None}),
+            paid=any(bill.cost_usd != 0 and not bill.usage.self_hosted for bill in bills),
+        )
+
+
+def ending_of(record: Record) -> events.Ending | None:
+    """How the episode ended. An agent that finishes by saying that it failed has given up."""
+    if record.finish and not record.finish.success:
+        return "gave_up"
+    return record.ended.ending if record.ended else None
+
+
+def handoff_cause(record: Record) -> str | None:
+    """Why the weak agent first handed over: a gate's name, or how it failed with no gate firing."""
+    gate = None
+    for event in record.events:
+        if type(event) is events.Gated and event.fired:
+            gate = f"{event.gate} gate"
+        elif type(event) is events.HandedOver and event.to == "strong":
+            return gate or _WEAK_FAILURES.get(event.reason, "weak model error")
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +75,7 @@ class Outcome:
     origin: events.Origin | None
     steps: int
     handoff_step: int | None
+    handoff_cause: str | None
     helped: bool
     """A person took a turn."""
     cost: Cost
@@ -73,7 +108,7 @@ class Outcome:
             family=record.task.family,
             instruction=record.instruction,
             prompt_id=record.prompt_id,
-            ending=record.ended.ending if record.ended else None,
+            ending=ending_of(record),
             running=record.started.at >= written_since and not (record.ended or broke),
             answer=record.finish.answer if record.finish else "",
             error=record.error,
@@ -83,6 +118,7 @@ class Outcome:
             origin=record.label.origin if record.label else None,
             steps=len(record.of(events.Acted)),
             handoff_step=record.handoff_step,
+            handoff_cause=handoff_cause(record),
             helped=any(acted.actor == "person" for acted in record.of(events.Acted)),
             cost=Cost.of(bills),
             by_role={role: Cost.of(paid) for role, paid in by_role.items()},
@@ -98,6 +134,11 @@ class Outcome:
     @property
     def escalated(self) -> bool:
         return self.handoff_step is not None
+
+    @property
+    def ungated_handoff(self) -> bool:
+        """Whether the weak agent handed over because it had failed, with no gate firing."""
+        return bool(self.handoff_cause and not self.handoff_cause.endswith(" gate"))
 
     @property
     def result(self) -> str:

@@ -37,13 +37,20 @@ def html(findings: Findings, *, served: bool = False) -> str:
         "episodes": list(map(summary, started)),
     }
     if not served:
-        data |= bundle(findings.run, started)
+        data |= bundle(findings.run, started, findings.pricing)
     script = (files("leash.report") / "templates" / "viewer.js").read_text(encoding="utf-8")
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _TEMPLATES.get_template("report.html").render(
-        findings=findings, data=data, script=script, script_hash=script_hash
+        findings=findings,
+        models=names.models_line(findings.models),
+        data=data,
+        script=script,
+        script_hash=script_hash,
     )
 
 
-def svg(plot: Plot) -> str:
-    return _TEMPLATES.get_template("plot.svg").render(canvas=Canvas(plot, 820, 460), alone=True)
+def svg(plot: Plot, findings: Findings) -> str:
+    """A plot as a file of its own, which names the models since it may be shown alone."""
+    return _TEMPLATES.get_template("plot.svg").render(
+        canvas=Canvas(plot, 820, 460), alone=True, models=names.models_line(findings.models)
+    )

@@ -20,6 +20,7 @@ def summary(outcome: Outcome) -> Json:
     """What the list of episodes shows and filters by. What is false or unknown is left out."""
     flags = {
         "escalated": outcome.escalated and outcome.strategy != "strong",
+        f"handed over: {outcome.handoff_cause}": outcome.ungated_handoff,
         "shadow fired": outcome.shadow_fired,
         "helped by a person": outcome.helped,
         "unfamiliar": outcome.unfamiliar,
@@ -43,7 +44,7 @@ def replay(record: Record) -> Json:
     screen: Observation | None = None
     pending: Json = {}
     usd: float | None = 0.0
-    model_s = 0.0
+    model_s, fired = 0.0, False
     for event in record.events:
         step = steps[-1]
         match event:
@@ -66,7 +67,8 @@ def replay(record: Record) -> Json:
                 step["actor"] = event.actor
             case events.Gated():
                 step["entries"].append(_gate(event))
-        if note := _note(event):
+                fired |= event.fired
+        if note := _note(event, gate_fired=fired):
             step["entries"].append({"kind": "note", "tone": note[0], "text": _clip(note[1])})
         step["spent"] = usd, model_s
     for step in steps:
@@ -75,7 +77,7 @@ def replay(record: Record) -> Json:
 
 
 def _spent(usd: float | None, model_s: float) -> str:
-    money = f"{spell(usd, 'usd')}, " if usd else ""
+    money = "" if usd is None else f"{spell(usd, 'usd')}, "
     return f"{money}{spell(model_s, 'seconds')} of model time"
 
 
@@ -122,7 +124,7 @@ def _gate(event: events.Gated) -> Json:
     }
 
 
-def _note(event: events.Event) -> tuple[str, str] | None:
+def _note(event: events.Event, *, gate_fired: bool) -> tuple[str, str] | None:
     """The tone and the words for an event that needs no more than a sentence."""
     match event:
         case events.Observed(error=str(error)):
@@ -130,7 +132,8 @@ def _note(event: events.Event) -> tuple[str, str] | None:
         case events.HandedOver(to="person"):
             return "handoff", f"A person was called: {event.reason}"
         case events.HandedOver():
-            return "handoff", f"Handed to the {event.to} agent: {event.reason}."
+            how = "" if gate_fired else " with no gate firing"
+            return "handoff", f"Handed to the {event.to} agent{how}: {event.reason.rstrip('.')}."
         case events.Reconsidered(withheld=True):
             return "shadow", "The shadow's request was withheld, as a control."
         case events.Reconsidered():

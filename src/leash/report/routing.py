@@ -23,6 +23,10 @@ class Yardstick:
     def of(cls, study: Study) -> "Yardstick | None":
         return cls(study, study.weak, study.strong) if study.weak and study.strong else None
 
+    def holds_for(self, series: Series) -> bool:
+        """Whether errors left enough tasks to set that strategy against both agents."""
+        return self.study.comparable(series, self.weak, self.strong)
+
     def gap_recovered(self, series: Series) -> Figure | None:
         """(routed - weak) / (strong - weak). None unless the strong agent is ahead."""
         routed, weak, strong = self.study.paired(series.score, self.weak.score, self.strong.score)

@@ -3,6 +3,7 @@
 import json
 import secrets
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,9 +13,11 @@ from pydantic import BaseModel, Field
 
 from leash.errors import LeashError
 from leash.events import Labelled
+from leash.ledger import Price
 from leash.report import page
 from leash.report.findings import Findings
 from leash.report.outcomes import Outcome
+from leash.report.pricing import Pricing
 from leash.report.replay import replay, summary
 from leash.runs import Record, Run
 
@@ -35,14 +38,14 @@ _Answer = tuple[str, bytes]
 class Viewer(ThreadingHTTPServer):
     """Listens on loopback only, under a path that other users of the machine cannot guess."""
 
-    def __init__(self, run: Run, port: int = 0) -> None:
+    def __init__(self, run: Run, port: int = 0, prices: Mapping[str, Price] = {}) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
             raise LeashError(
                 f"Cannot listen on port {port}: {error.strerror}. Give another --port."
             ) from error
-        self.run = run
+        self.run, self.prices = run, prices
         self.secret = secrets.token_urlsafe(16)
         self.labelling = threading.Lock()
 
@@ -92,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._admit(secret)
         match self.command, route:
             case "GET", [""]:
-                html = page.html(Findings.of(self.server.run), served=True)
+                html = page.html(Findings.of(self.server.run, self.server.prices), served=True)
                 return "text/html; charset=utf-8", html.encode()
             case "GET", ["episode"]:
                 asked = dict(parse_qsl(query))
@@ -133,7 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
         return self._replay(label.strategy, label.task)
 
     def _replay(self, strategy: str, task: str) -> _Answer:
-        record = self._record(strategy, task)
+        pricing = Pricing(self.server.run.config, self.server.prices)
+        record = pricing.priced(self._record(strategy, task))
         # A label, or a run still under way, may have changed the summary that the page has.
         outcome = Outcome.of(record, self.server.run.written_since())
         fresh = replay(record) | {"summary": summary(outcome)}

@@ -13,6 +13,9 @@ from leash.report.figures import Figure, Unit
 from leash.report.outcomes import Cost, Outcome
 from leash.report.sample import Draws, Sample, figure, ratio
 
+MOST_LOST = 0.05
+"""The share of paired tasks that errors may remove. It equals the verdict's margin."""
+
 
 class Series:
     """One strategy, as arrays with a value for each of the run's tasks, or else NaN."""
@@ -24,6 +27,9 @@ class Series:
         self.score = self.values(lambda outcome: outcome.score)
         self.escalated = self.values(lambda outcome: outcome.escalated)
         self.cost = self.values(lambda outcome: study.amount(outcome.cost))
+        # The known costs alone would pass for the whole, and flatter whoever has fewest of them.
+        if count(self.cost) < len(self.finished):
+            self.cost[:] = np.nan
 
     def values(self, fact: Callable[[Outcome], float | None]) -> Floats:
         """That fact of each finished episode."""
@@ -78,8 +84,7 @@ class Study:
         self.families = [examples[task].family for task in self.tasks]
         self.sample = Sample([examples[task].prompt_id for task in self.tasks])
 
-        prices = [outcome.cost.usd for outcome in finished]
-        self.priced = None not in prices and any(prices)
+        self.priced = not _timed([outcome.cost for outcome in finished])
         self.unit: Unit = "usd" if self.priced else "seconds"
         self.cost_name = "cost" if self.priced else "model time"
 
@@ -93,7 +98,7 @@ class Study:
             self.series.setdefault("oracle", Series("oracle", best, self))
 
     def amount(self, cost: Cost) -> float | None:
-        """On the run's cost axis: money where every price is known, and else model time."""
+        """On the run's cost axis: money, or model time where that stands in for it."""
         return cost.usd if self.priced else cost.model_s
 
     @property
@@ -123,6 +128,17 @@ class Study:
         missing = np.isnan(arrays).any(axis=0)
         return [self.sample.mean(np.where(missing, np.nan, values)) for values in arrays]
 
+    def lost_to_errors(self, *compared: Series) -> tuple[int, int]:
+        """Of the tasks that all of them ran, how many an error took from any; and how many ran."""
+        shared = set.intersection(*({o.task for o in series.outcomes} for series in compared))
+        broken = {o.task for series in compared for o in series.outcomes if not o.ending}
+        return len(shared & broken), len(shared)
+
+    def comparable(self, *compared: Series) -> bool:
+        """Whether errors left enough of their shared tasks. Errors do not strike at random."""
+        lost, shared = self.lost_to_errors(*compared)
+        return lost <= MOST_LOST * shared
+
     def change(self, series: Series, reference: Series | None) -> Figure | None:
         """In success."""
         if reference is None or reference is series:
@@ -139,6 +155,17 @@ class Study:
 
 def count(values: Floats) -> int:
     return int((~np.isnan(values)).sum())
+
+
+def _timed(costs: list[Cost]) -> bool:
+    """Whether model time stands in for money: none was charged, and all time is of one kind.
+
+    The wait for a server and the computing in this process cannot be set against each other.
+    """
+    prices = [cost.usd for cost in costs]
+    if any(cost.paid for cost in costs) or (None not in prices and any(prices)):
+        return False
+    return not (any(cost.served for cost in costs) and any(cost.computed for cost in costs))
 
 
 def _oracle(weak: Series, strong: Series) -> list[Outcome]:

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from leash.ledger import Spending
+from leash.ledger.spending import charges
 from leash.report.sample import Sample
 from leash.runs.record import Record
 
@@ -25,7 +26,10 @@ class Summary:
     cost_usd: float | None
     model_s: float | None
     spent_usd: float
-    """In all, broken attempts and unanswered requests included, as the caps count it."""
+    """What providers billed in all, broken attempts included."""
+    unanswered: int
+    unanswered_usd: float
+    """The most that those unanswered requests can have cost. The caps count it as spent."""
 
 
 def summarise(records: Iterable[Record]) -> dict[str, Summary]:
@@ -41,6 +45,8 @@ def _summary(records: Sequence[Record]) -> Summary:
     sample = Sample([record.prompt_id for record in judged])
     success = sample.average(np.array([r.score for r in judged]), "share") if judged else None
     costs = [record.cost_usd for record in finished if record.cost_usd is not None]
+    log = [event for record in records for event in record.log]
+    spending = Spending.of(log)
     return Summary(
         episodes=len(records),
         errors=len(records) - len(finished),
@@ -50,7 +56,9 @@ def _summary(records: Sequence[Record]) -> Summary:
         escalation_rate=_mean([record.escalated for record in finished]),
         cost_usd=_mean(costs) if len(costs) == len(finished) else None,
         model_s=_mean([record.model_s for record in finished]),
-        spent_usd=Spending.of(event for record in records for event in record.log).usd,
+        spent_usd=spending.billed_usd,
+        unanswered=sum(not charge.answered for charge in charges(log)),
+        unanswered_usd=spending.unanswered_usd,
     )
 
 

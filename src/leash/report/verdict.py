@@ -1,4 +1,4 @@
-"""Whether leash pays, in a sentence and four figures."""
+"""Whether leash saves money and whether it pays, in a few sentences and four figures."""
 
 import math
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from leash.report import names
+from leash.report import names, savings
 from leash.report.caveats import qualify
-from leash.report.figures import Figure, counted
+from leash.report.figures import NOTHING, Figure, counted
 from leash.report.routing import Yardstick
 from leash.report.study import Series, Study, count
 
@@ -17,6 +17,8 @@ MARGIN = 0.05
 """Success counts as kept when its interval rules out a larger loss than this."""
 MIN_PROMPTS = 10
 """On fewer, a bootstrap is too sure of itself."""
+
+_HOW_TO_JUDGE = "Give the tasks a check, or label the episodes with leash view."
 
 Finding = Literal["pays", "trade_off", "does_not_pay", "cannot_tell", "no_comparison"]
 
@@ -35,6 +37,7 @@ class Tile:
 class Verdict:
     finding: Finding
     headline: str
+    """Where there is a comparison, whether the strategy saves money, and how much."""
     detail: str
     tiles: list[Tile] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
@@ -52,28 +55,63 @@ def judge(study: Study) -> Verdict:
     if not study.played:
         detail = "The first is under way." if study.started else "Nothing has started."
         return Verdict("no_comparison", "This run has no episodes yet", detail)
-    subject = _subject(study)
-    saving, change = study.saving(subject, study.strong), study.change(subject, study.strong)
+    subject, strong = _subject(study), study.strong
     caveats = list(qualify(study, subject))
-    if subject is study.strong and "oracle" in study.series:
+    rival = study.weak if subject is strong else strong
+    if rival and not study.comparable(subject, rival):
+        return _too_many_errors(study, subject, rival, caveats)
+    if subject is strong and "oracle" in study.series:
         return _headroom(study, study.series["oracle"], caveats)
-    if not (study.strong and saving and change) or subject is study.weak:
-        headline, detail = _describe(study, subject)
-        tiles = list(_own_tiles(study, subject))
-        return Verdict("no_comparison", headline, detail, tiles, caveats, subject.name)
+    if strong and subject not in (study.weak, strong):
+        return _compare(study, subject, strong, caveats)
+    headline, detail = _describe(study, subject)
+    tiles = list(_own_tiles(study, subject))
+    return Verdict("no_comparison", headline, detail, tiles, caveats, subject.name)
 
-    paired = subject.score - study.strong.score
-    prompts = study.sample.prompts(paired)
-    finding, headline, detail = _weigh(study, subject, study.strong, saving, change, prompts)
-    budget, advice = _budget(study, subject, study.strong)
+
+def _compare(study: Study, subject: Series, strong: Series, caveats: list[str]) -> Verdict:
+    saving, change = study.saving(subject, strong), study.change(subject, strong)
+    paired = subject.score - strong.score
+    prompts = study.sample.prompts(paired if change else subject.cost - strong.cost)
+    headline = savings.sentence(study, subject, strong, enough=prompts >= MIN_PROMPTS)
+    if not change:
+        detail = f"No task was judged under both, so success cannot be compared. {_HOW_TO_JUDGE}"
+        tiles = list(_own_tiles(study, subject))
+        return Verdict("no_comparison", headline, detail, tiles, caveats, subject.name, saving)
+
+    finding, reason = _weigh(study, subject, strong, saving, change, prompts)
+    own, rival = (draws[0] for draws in study.paired(subject.score, strong.score))
+    facts = f"{subject.name} scored {own:.1%} and the strong agent alone {rival:.1%}"
+    detail = f"{facts}, on the same tasks. {reason}".strip()
+    budget, advice = _budget(study, subject, strong)
     sample = f"{counted(count(paired), 'paired task')}, {counted(prompts, 'distinct prompt')}"
+    saved = (saving.text, saving.interval) if saving else (NOTHING, "")
     tiles = [
-        Tile(f"Saving in {study.cost_name}", saving.text, saving.interval),
+        Tile(f"Saving in {study.cost_name}", *saved),
         Tile("Change in success", f"{change.text} points", change.interval),
         Tile("How sure", "Not sure" if finding == "cannot_tell" else "95% sure", sample),
         Tile("Budget to choose", "None yet" if budget is None else f"{budget * 100:g}%", advice),
     ]
     return Verdict(finding, headline, detail, tiles, caveats, subject.name, saving, change, budget)
+
+
+def _too_many_errors(study: Study, subject: Series, rival: Series, caveats: list[str]) -> Verdict:
+    lost, shared = study.lost_to_errors(subject, rival)
+    name = "routing" if subject in (study.weak, study.strong) else subject.name
+    headline = (
+        f"Errors leave it open whether {name} saves money: they removed {lost:,} of "
+        f"{counted(shared, 'paired task')}"
+    )
+    first = next(o.error for series in (subject, rival) for o in series.outcomes if not o.ending)
+    detail = (
+        "The tasks that are left may be unlike those that were lost, so no conclusion is drawn "
+        f"from them. Mend the cause and run again. The first error: {first!r:.300}"
+    )
+    tiles = [
+        Tile(f"Errors of {one.name}", f"{one.errors:,}", f"of {counted(len(one.outcomes), 'task')}")
+        for one in (subject, rival)
+    ]
+    return Verdict("cannot_tell", headline, detail, tiles, caveats, subject.name)
 
 
 def _subject(study: Study) -> Series:
@@ -87,40 +125,50 @@ def _subject(study: Study) -> Series:
 
 
 def _weigh(
-    study: Study, subject: Series, strong: Series, saving: Figure, change: Figure, prompts: int
-) -> tuple[Finding, str, str]:
-    name, cost = subject.name, study.cost_name
-    spends = f"{abs(saving.value):.0%} {'less' if saving.value >= 0 else 'more'} {cost}"
-    own, rival = (draws[0] for draws in study.paired(subject.score, strong.score))
-    facts = f"{name} scored {own:.1%} and the strong agent alone {rival:.1%}, on the same tasks."
+    study: Study,
+    subject: Series,
+    strong: Series,
+    saving: Figure | None,
+    change: Figure,
+    prompts: int,
+) -> tuple[Finding, str]:
+    """The finding, and any reason for it that the headline does not give."""
+    if savings.costs_the_same(study, subject, strong):
+        if change.surely_above(0):
+            return "pays", "It pays all the same, since it solves more tasks."
+        return "does_not_pay", ""
+    if saving is None and strong.mean_cost and not strong.mean_cost.value:
+        return "does_not_pay", "To compare models that you host, give each a price."
+    if saving is None:
+        return "cannot_tell", "Give each model a price, and then run leash report."
     if prompts < MIN_PROMPTS:
-        return "cannot_tell", f"Too few tasks to tell whether {name} pays", facts
+        return "cannot_tell", f"A verdict needs at least {MIN_PROMPTS} distinct prompts."
     if reason := _better_choice(study, subject, saving, change):
-        return "does_not_pay", f"{name} does not pay here: {reason}", facts
+        return "does_not_pay", f"It does not pay here: {reason}."
     if saving.surely_below(0):
-        return "trade_off", f"{name} solves more than the strong agent, for {spends}", facts
+        return "trade_off", "It solves more than the strong agent, at a higher cost."
     if not saving.surely_above(0):
-        return "cannot_tell", f"This sample cannot tell whether {name} saves any {cost}", facts
+        return "cannot_tell", ""
 
     if change.surely_above(-MARGIN):
         harsh = study.sample.average(subject.score_or_zero - strong.score_or_zero, "points")
         if harsh and not harsh.surely_above(-MARGIN):
-            detail = f"{facts} With errors counted as failures the change is {harsh.in_points}."
-            return "cannot_tell", f"Errors leave it open whether {name} pays", detail
+            doubt = f"counted as failures, they make the change {harsh.in_points}"
+            return "cannot_tell", f"Errors leave it open whether success is kept: {doubt}."
         kept = "more than" if change.surely_above(0) else f"within {MARGIN * 100:g} points of"
-        return "pays", f"{name} pays: {kept} the strong agent's success, for {spends}", facts
+        return "pays", f"It pays, with {kept} the strong agent's success."
     if change.surely_below(0):
-        return "trade_off", f"{name} takes {spends}, but solves fewer tasks", facts
-    headline = f"{name} takes {spends}, but this sample cannot tell whether success is kept"
-    return "cannot_tell", headline, f"{facts} {_evidence_needed(change, prompts)}"
+        return "trade_off", ""
+    doubt = "This sample cannot tell whether success is kept."
+    return "cannot_tell", f"{doubt} {_evidence_needed(change, prompts)}"
 
 
 def _better_choice(study: Study, subject: Series, saving: Figure, change: Figure) -> str | None:
     if saving.surely_below(0) and not change.surely_above(0):
-        return f"it takes {-saving.value:.0%} more {study.cost_name} than the strong agent alone"
+        return "the strong agent alone does about as well for less"
     if change.surely_below(0) and not saving.surely_above(0):
         return "it solves fewer tasks, with no clear saving"
-    if not (yardstick := Yardstick.of(study)):
+    if not ((yardstick := Yardstick.of(study)) and yardstick.holds_for(subject)):
         return None
     weak = yardstick.weak
     behind, cheaper = study.change(weak, subject), study.saving(weak, subject)
@@ -149,6 +197,8 @@ def _budget(study: Study, subject: Series, strong: Series) -> tuple[float | None
         (saving.value, budget, change)
         for point in sweep
         if (budget := study.target(point)) is not None
+        and study.comparable(point, strong)
+        and not savings.costs_the_same(study, point, strong)
         and (change := study.change(point, strong))
         and (saving := study.saving(point, strong))
         and saving.value > 0
@@ -187,17 +237,9 @@ def _describe(study: Study, subject: Series) -> tuple[str, str]:
         first = subject.outcomes[0].error or ""
         return f"Every episode of {subject.name} ended in an error", f"The first: {first!r:.300}"
     if not subject.success:
-        detail = "Give the tasks a check, or label the episodes with leash view."
-        return (
-            f"{subject.name} finished {counted(len(subject.finished), 'task')}, none judged",
-            detail,
-        )
+        finished = counted(len(subject.finished), "task")
+        return f"{subject.name} finished {finished}, none judged", _HOW_TO_JUDGE
     headline = f"{subject.name} scored {subject.success.text} on {counted(subject.scored, 'task')}"
-    if study.strong and subject not in (study.weak, study.strong):
-        return (
-            headline,
-            "The strong agent has no scored, billed episodes on these tasks to compare.",
-        )
     return headline, "To see whether leash pays, run it beside the strong agent with leash eval."
 
 

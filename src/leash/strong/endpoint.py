@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,6 +12,7 @@ import httpx2
 from pydantic_core import to_json
 
 from leash.errors import LeashError, ModelBroken
+from leash.strong import retries
 from leash.strong.settings import StrongSettings
 from leash.text import printable, read_json
 from leash.usage import BilledFailure, ReplyTimeout
@@ -35,7 +37,15 @@ _WRONG_MODEL = re.compile(
 
 
 class FailedInside(Exception):
-    """An error inside HTTP 200 that cost nothing. The SDKs' retries go by status and miss it."""
+    """An error inside HTTP 200 that cost nothing."""
+
+
+@dataclass
+class _NoTimeToRetry(Exception):
+    """An `error` that cost nothing, after which the wait for another try would end too late."""
+
+    error: Exception
+    wait_s: float
 
 
 def ambient_headers(vendor: str, settings: StrongSettings) -> list[str]:
@@ -62,22 +72,23 @@ class Endpoint:
         # Bytes skip the SDKs' walk over the body, which is slow with screenshots in it.
         content = to_json(body)
         try:
-            async with asyncio.timeout(self.settings.timeout_s):
-                return await self._attempts(path, content, read, headers)
+            return await self._attempts(path, content, read, headers)
         except TimeoutError:
-            late = f"gave no answer within {self.settings.timeout_s:g} s, which is `timeout_s`"
-            failure: LeashError = ReplyTimeout(self._broken(late))
-        except self.sdk_error as error:
+            silent = f"gave no answer within {self.settings.timeout_s:g} s, which is `timeout_s`"
+            failure: LeashError = ReplyTimeout(self._broken(silent))
+        except _NoTimeToRetry as late:
+            failure = self._explain(
+                late.error, f". Waiting {late.wait_s:.3g} s would pass `timeout_s`"
+            )
+        except (self.sdk_error, FailedInside) as error:
             failure = self._explain(error)
-        except FailedInside as error:
-            failure = self._broken(f"failed while answering: {self._quote(error)}")
         except BilledFailure as error:
             failure = BilledFailure(self._quote(error), error.usage, transient=error.transient)
         raise failure  # Outside the handlers, since a chained cause might repeat the key.
 
     async def get(self, path: str) -> Any:
         """One quick try at an optional route; None if the server lacks it."""
-        options = self._options({}) | {"max_retries": 0, "timeout": 5}
+        options = self._options({}) | {"timeout": 5}
         try:
             response = await self.client.get(path, cast_to=httpx2.Response, options=options)
             return read_json(response.content)
@@ -87,12 +98,21 @@ class Endpoint:
     async def _attempts(
         self, path: str, content: bytes, read: Callable[[Json], Read], headers: Mapping[str, str]
     ) -> Read:
-        for attempt in range(self.settings.retries):
+        """Retries here and not in the SDK, where a wait would look like an unanswered request."""
+        deadline, attempt = time.monotonic() + self.settings.timeout_s, 0
+        while True:
             try:
-                return await self._attempt(path, content, read, headers)
-            except FailedInside:
-                await asyncio.sleep(min(FIRST_WAIT_S * 2**attempt, LONGEST_WAIT_S))
-        return await self._attempt(path, content, read, headers)
+                async with asyncio.timeout(deadline - time.monotonic()):
+                    return await self._attempt(path, content, read, headers)
+            except (self.sdk_error, FailedInside) as error:
+                response = getattr(error, "response", None)
+                if attempt == self.settings.retries or not retries.is_transient(response):
+                    raise
+                wait_s = retries.wait_s(response, min(FIRST_WAIT_S * 2**attempt, LONGEST_WAIT_S))
+                if time.monotonic() + wait_s >= deadline:
+                    raise _NoTimeToRetry(error, wait_s) from None
+            await asyncio.sleep(wait_s)
+            attempt += 1
 
     async def _attempt(
         self, path: str, content: bytes, read: Callable[[Json], Read], headers: Mapping[str, str]
@@ -108,13 +128,17 @@ class Endpoint:
 
     def _options(self, headers: Mapping[str, str]) -> Any:
         # A redirect would take the key and the screen to an address that nobody configured.
-        return {"headers": {**self.headers, **headers}, "follow_redirects": False}
+        return {"headers": {**self.headers, **headers}, "follow_redirects": False, "max_retries": 0}
 
-    def _explain(self, error: Exception) -> LeashError:
+    def _explain(self, error: Exception, note: str = "") -> LeashError:
         """A fault that every episode would meet stops the run; any other breaks one episode."""
+        if isinstance(error, FailedInside):
+            return self._broken(f"failed while answering: {self._quote(error)}{note}")
         status = getattr(error, "status_code", None)
         if status is None:
-            return self._broken(f"could not be reached: {self._quote(error)} Check `base_url`")
+            return self._broken(
+                f"could not be reached: {self._quote(error)} Check `base_url`{note}"
+            )
         said, settings = self._quote(getattr(error, "body", None) or error), self.settings
         if status == 401 or (status == 403 and not re.search("flagged|moderation", said)):
             remedy = (
@@ -131,7 +155,7 @@ class Endpoint:
         ):
             remedy = "Check `model`, `base_url` and `effort` in [strong]."
         else:
-            return self._broken(f"answered {status}: {said}")
+            return self._broken(f"answered {status}: {said}{note}")
         return LeashError(f"{self._who} answered {status}: {said}. {remedy}")
 
     def _broken(self, what: str) -> ModelBroken:

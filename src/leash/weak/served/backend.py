@@ -109,7 +109,7 @@ class ServedSession:
 
     def _usage(self, answer: Answer) -> Usage:
         return Usage(
-            provider="local",
+            provider=self._backend.stamp["engine"],
             model=self._backend.stamp["model"],
             input_tokens=answer.input_tokens,
             cache_read_tokens=min(answer.cached_tokens, answer.input_tokens),

@@ -1,0 +1,65 @@
+"""Whether a strategy saves money and how much, in the sentence that every result leads with."""
+
+import numpy as np
+
+from leash.report.figures import Figure, listed, spell
+from leash.report.study import Series, Study
+
+_ROUNDING = 1e-9
+
+
+def costs_the_same(study: Study, subject: Series, strong: Series) -> bool:
+    """Whether its saving is exactly 0, which needs no sample to show.
+
+    A strategy that hands every task over at once is the strong agent, so a saving would be noise.
+    """
+    saving = study.saving(subject, strong)
+    if saving and abs(saving.value) < _ROUNDING:
+        return True
+    at_once = all(outcome.handoff_step == 0 for outcome in subject.finished)
+    return bool(subject.finished) and at_once and not (saving and saving.surely_below(0))
+
+
+def sentence(study: Study, subject: Series, strong: Series, *, enough: bool) -> str:
+    """The answer, without its full stop. `enough` says that the sample can support a claim."""
+    name, saving = subject.name, study.saving(subject, strong)
+    what = "money" if study.priced else "model time"
+    if costs_the_same(study, subject, strong):
+        if saving and abs(saving.value) < _ROUNDING:
+            return f"{name} saves nothing: it takes the same {what} as the strong agent alone"
+        return f"{name} saves nothing: it hands every task to the strong agent at once"
+    if saving is None:
+        return _without_a_figure(study, subject, strong)
+
+    if not enough:
+        answer = f"Too few tasks to tell whether {name} saves {what}"
+    elif saving.surely_above(0):
+        answer = f"{name} saves {what}"
+    elif saving.surely_below(0):
+        answer = f"{name} saves no {what}"
+    else:
+        answer = f"This sample cannot tell whether {name} saves {what}"
+    if not study.priced:
+        answer += " (no money was charged)"
+    change = study.change(subject, strong)
+    loss = ", but it solves fewer tasks" if change and change.surely_below(0) else ""
+    return f"{answer}: {_amounts(study, subject, strong, saving)}{loss}"
+
+
+def _amounts(study: Study, subject: Series, strong: Series, saving: Figure) -> str:
+    own, rival = (spell(draws[0], study.unit) for draws in study.paired(subject.cost, strong.cost))
+    size = f"{abs(saving.value):.0%}" if abs(saving.value) >= 0.01 else "under 1%"
+    way = "less" if saving.value > 0 else "more"
+    return f"it takes {size} {way} than the strong agent alone, {own} a task against {rival}"
+
+
+def _without_a_figure(study: Study, subject: Series, strong: Series) -> str:
+    costs = [outcome.cost for series in (subject, strong) for outcome in series.finished]
+    if unpriced := sorted({model for cost in costs for model in cost.unpriced}):
+        return (
+            f"Whether {subject.name} saves money is unknown until you give a price for "
+            f"{listed(unpriced)} under [prices]"
+        )
+    if np.isnan(subject.cost - strong.cost).all():
+        return f"{subject.name} and the strong agent finished no task in common, so no saving shows"
+    return f"{subject.name} saves no money: the strong agent alone costs nothing"
