@@ -49,7 +49,7 @@ def test_eval_says_first_what_leash_saves_with_an_unpriced_weak_model_counted_as
     ours, strong = (result["strategies"][name]["cost_usd"] for name in ("leash", "strong"))
     assert result["strategies"]["weak"]["cost_usd"] == 0 < ours < 0.7 * strong
     headline = result["verdict"]["headline"]
-    assert headline.startswith(f"leash saves money: it takes {1 - ours / strong:.0%} less")
+    assert headline.startswith(f"leash saves money: it costs {1 - ours / strong:.0%} less")
     assert printed.startswith(headline) and leash("report runs/eval").startswith(headline)
     assert json.dumps(result).startswith('{"verdict": {"headline": ')
     html = Path("runs/eval/report.html").read_text()

@@ -15,8 +15,8 @@ STRONG, WEAK = solving("strong", 0.8, 10), solving("weak", 0.5, 1)
     ("share", "cost", "finding", "words"),
     [
         (0.8, 4, "pays", "60% less than the strong agent alone, 4.00 s a task against 10.0 s."),
-        (0.8, 4, "pays", "within 5 points of the strong agent's success"),
-        (0.9, 4, "pays", "more than the strong agent's success"),
+        (0.8, 4, "pays", "within 5 points of the strong agent's"),
+        (0.9, 4, "pays", "above the strong agent's"),
         (0.7, 4, "trade_off", "against 10.0 s, but it solves fewer tasks."),
         (0.9, 12, "trade_off", "solves more than the strong agent, at a higher cost"),
         (0.8, 12, "does_not_pay", "saves no model time (no money was charged): it takes 20% more"),
@@ -132,4 +132,4 @@ def test_a_few_errors_leave_the_verdict_standing():
 
 def test_the_saving_is_stated_even_where_no_task_was_judged():
     arms = arm("strong", [None] * 20, usd=0.5), arm("leash", [None] * 20, usd=0.1)
-    assert judge(study(*arms)).headline.startswith("leash saves money: it takes 80% less")
+    assert judge(study(*arms)).headline.startswith("leash saves money: it costs 80% less")

@@ -11,11 +11,11 @@ from rich import box
 from rich.table import Column, Table
 
 from leash.cli.console import notes, results
+from leash.ledger.pricing import Pricing
 from leash.report import names, read_verdict
 from leash.report.accounts import ENDINGS
 from leash.report.figures import counted, listed
 from leash.report.outcomes import ending_of
-from leash.report.pricing import Pricing
 from leash.report.summary import Summary, summarise
 from leash.runs import Record, Run
 from leash.text import printable

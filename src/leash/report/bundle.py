@@ -8,9 +8,9 @@ import PIL.Image
 from jinja2.utils import htmlsafe_json_dumps
 
 from leash.errors import LeashError
+from leash.ledger.pricing import Pricing
 from leash.observation import Screenshot
 from leash.report.outcomes import Outcome
-from leash.report.pricing import Pricing
 from leash.report.replay import Json, replay
 from leash.runs import Run
 from leash.runs.journal import reading_many

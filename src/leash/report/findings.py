@@ -10,11 +10,11 @@ from pydantic import BaseModel, ValidationError
 
 from leash.errors import LeashError
 from leash.ledger import Price
+from leash.ledger.pricing import Pricing
 from leash.report import accounts, comparisons, names
 from leash.report.figures import Cell, Figure, Table, counted
 from leash.report.outcomes import Outcome
 from leash.report.plot import Plot, plots
-from leash.report.pricing import Pricing
 from leash.report.study import Study
 from leash.report.verdict import Verdict, judge
 from leash.runs import Run

@@ -26,7 +26,7 @@ def sentence(study: Study, subject: Series, strong: Series, *, enough: bool) -> 
     what = "money" if study.priced else "model time"
     if costs_the_same(study, subject, strong):
         if saving and abs(saving.value) < _ROUNDING:
-            return f"{name} saves nothing: it takes the same {what} as the strong agent alone"
+            return f"{name} saves nothing: its {study.cost_name} is that of the strong agent alone"
         return f"{name} saves nothing: it hands every task to the strong agent at once"
     if saving is None:
         return _without_a_figure(study, subject, strong)
@@ -50,7 +50,8 @@ def _amounts(study: Study, subject: Series, strong: Series, saving: Figure) -> s
     own, rival = (spell(draws[0], study.unit) for draws in study.paired(subject.cost, strong.cost))
     size = f"{abs(saving.value):.0%}" if abs(saving.value) >= 0.01 else "under 1%"
     way = "less" if saving.value > 0 else "more"
-    return f"it takes {size} {way} than the strong agent alone, {own} a task against {rival}"
+    verb = "costs" if study.priced else "takes"
+    return f"it {verb} {size} {way} than the strong agent alone, {own} a task against {rival}"
 
 
 def _without_a_figure(study: Study, subject: Series, strong: Series) -> str:

@@ -14,10 +14,10 @@ from pydantic import BaseModel, Field
 from leash.errors import LeashError
 from leash.events import Labelled
 from leash.ledger import Price
+from leash.ledger.pricing import Pricing
 from leash.report import page
 from leash.report.findings import Findings
 from leash.report.outcomes import Outcome
-from leash.report.pricing import Pricing
 from leash.report.replay import replay, summary
 from leash.runs import Record, Run
 

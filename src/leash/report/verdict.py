@@ -155,8 +155,8 @@ def _weigh(
         if harsh and not harsh.surely_above(-MARGIN):
             doubt = f"counted as failures, they make the change {harsh.in_points}"
             return "cannot_tell", f"Errors leave it open whether success is kept: {doubt}."
-        kept = "more than" if change.surely_above(0) else f"within {MARGIN * 100:g} points of"
-        return "pays", f"It pays, with {kept} the strong agent's success."
+        kept = "above" if change.surely_above(0) else f"within {MARGIN * 100:g} points of"
+        return "pays", f"It pays: its success is {kept} the strong agent's."
     if change.surely_below(0):
         return "trade_off", ""
     doubt = "This sample cannot tell whether success is kept."

@@ -6,7 +6,6 @@ from typing import Any
 from leash import events
 from leash.ledger.prices import PriceList, self_hosted_is_free
 from leash.ledger.settings import Price
-from leash.report.figures import listed
 from leash.runs.record import Record
 from leash.usage import Role
 
@@ -42,7 +41,7 @@ class Pricing:
         """The sentence that names the models counted as $0, if there are any."""
         if not self.counted_free:
             return ""
-        models = listed(sorted(self.counted_free))
+        models = ", ".join(sorted(self.counted_free))
         return f"Counted as $0, being self-hosted with no price under [prices]: {models}."
 
     def _bill(self, bill: events.Billed) -> events.Billed:
