@@ -139,7 +139,7 @@ def errors(study: Study) -> Table:
             rows.append(row | {f"Errors: {cause}": causes[cause] for cause in sorted(causes)})
     note = (
         "An error says nothing about the agent, so it is left out of every other figure. "
-        "Running again with the same --out retries it; `leash run` may need --retry."
+        "Running again with the same --out retries it; one that had acted may need --retry."
     )
     return Table.of("errors", "Errors", note, rows)
 
