@@ -10,6 +10,8 @@ from leash.report.plot import Plot, Point, plots
 from leash.report.replay import replay, summary
 from leash.report.routing import Yardstick
 from leash.runs import Record
+from leash.strategies.gated import Gated, GateSettings
+from tests import scripted
 from tests.report.made_up import arm, bill, log, study
 
 
@@ -185,9 +187,11 @@ def test_a_later_label_replaces_the_score():
 
 def test_a_handoff_with_no_gate_firing_is_counted_and_shown_by_its_own_cause():
     logs = [log("leash", 0, risk=0.9, escalated=True), log("leash", 1, risk=0.1)]
-    for task, reason in enumerate(("stuck", "stuck", "step limit", "The server is down."), 2):
+    for task, reason in enumerate(("stuck", "stuck", "step limit", "weak model error"), 2):
         *weak, _ = log("leash", task, risk=0.1)
-        handoff = events.HandedOver(step=1, to="strong", reason=reason)
+        handoff = events.HandedOver(
+            step=1, to="strong", reason=reason, error=None if task < 5 else "It is down."
+        )
         logs.append([*weak, handoff, *log("strong", task)[2:]])
     run = study(logs)
     assert rows(accounts.handoffs(run)) == [
@@ -195,7 +199,7 @@ def test_a_handoff_with_no_gate_firing_is_counted_and_shown_by_its_own_cause():
             "Strategy": "leash",
             "Handoffs": 5,
             "Initial gate": 1,
-            "Out of steps": 1,
+            "Step limit": 1,
             "Stuck": 2,
             "Weak model error": 1,
         }
@@ -204,7 +208,9 @@ def test_a_handoff_with_no_gate_firing_is_counted_and_shown_by_its_own_cause():
     gated, _, stuck, *_ = (summary(outcome)["tags"] for outcome in run.outcomes)
     assert (gated, stuck) == (["escalated"], ["escalated", "handed over: stuck"])
     assert "Handed to the strong agent: initial gate." in str(replay(Record(logs[0])))
-    assert "agent with no gate firing: The server is down." in str(replay(Record(logs[-1])))
+    assert "agent with no gate firing: weak model error. It is down." in str(
+        replay(Record(logs[-1]))
+    )
 
 
 def test_the_known_costs_of_a_strategy_never_pass_for_all_of_them():
@@ -213,3 +219,18 @@ def test_the_known_costs_of_a_strategy_never_pass_for_all_of_them():
     unknown[2] = unknown[2].model_copy(update={"usage": usage})
     run = study(arm("strong", [1, 1], usd=0.5), [log("leash", 0, usd=0.1), unknown])
     assert (run.unit, run.saving(run.series["leash"], run.strong)) == ("usd", None)
+
+
+async def test_the_loops_own_handoff_from_a_stuck_agent_is_not_a_gates():
+    weak, strong = scripted.Model('click "dead"'), scripted.Model('click "win"')
+    record = await scripted.play(
+        Gated(scripted.policy(recipe="value"), GateSettings(), "t"), weak=weak, strong=strong
+    )
+    [row] = rows(accounts.handoffs(study([record.log])))
+    assert (row["Handoffs"], row["Stuck"]) == (1, 1)
+
+
+def test_the_viewer_says_when_the_shadow_did_not_look():
+    skipped = [events.LookSkipped(step=0), events.LookSkipped(step=0, error="It is down.")]
+    shown = str(replay(Record([*log("leash", 0), *skipped])))
+    assert "came too late" in shown and "stopped watching: It is down." in shown

@@ -9,8 +9,6 @@ from leash import events
 from leash.runs.record import Record, total_s, total_usd
 from leash.usage import Role
 
-_WEAK_FAILURES = {"stuck": "stuck", "step limit": "out of steps"}
-
 
 @dataclass(frozen=True, slots=True)
 class Cost:
@@ -46,17 +44,6 @@ def ending_of(record: Record) -> events.Ending | None:
     return record.ended.ending if record.ended else None
 
 
-def handoff_cause(record: Record) -> str | None:
-    """Why the weak agent first handed over: a gate's name, or how it failed with no gate firing."""
-    gate = None
-    for event in record.events:
-        if type(event) is events.Gated and event.fired:
-            gate = f"{event.gate} gate"
-        elif type(event) is events.HandedOver and event.to == "strong":
-            return gate or _WEAK_FAILURES.get(event.reason, "weak model error")
-    return None
-
-
 @dataclass(frozen=True, slots=True)
 class Outcome:
     strategy: str
@@ -76,6 +63,7 @@ class Outcome:
     steps: int
     handoff_step: int | None
     handoff_cause: str | None
+    """Why the weak agent handed over, such as "runtime gate" or "stuck"."""
     helped: bool
     """A person took a turn."""
     cost: Cost
@@ -95,7 +83,7 @@ class Outcome:
     def of(cls, record: Record, written_since: float = math.inf) -> Self:
         """A log that just stops was interrupted, unless its run's present writer began it."""
         bills, gates = record.bills, record.of(events.Gated)
-        alarms = record.of(events.Reconsidered)
+        alarms, handoffs = record.of(events.Reconsidered), record.of(events.HandedOver)
         by_role = defaultdict(list)
         for bill in bills:
             by_role[bill.role].append(bill)
@@ -118,7 +106,7 @@ class Outcome:
             origin=record.label.origin if record.label else None,
             steps=len(record.of(events.Acted)),
             handoff_step=record.handoff_step,
-            handoff_cause=handoff_cause(record),
+            handoff_cause=next((h.reason for h in handoffs if h.to == "strong"), None),
             helped=any(acted.actor == "person" for acted in record.of(events.Acted)),
             cost=Cost.of(bills),
             by_role={role: Cost.of(paid) for role, paid in by_role.items()},

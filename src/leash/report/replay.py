@@ -133,7 +133,12 @@ def _note(event: events.Event, *, gate_fired: bool) -> tuple[str, str] | None:
             return "handoff", f"A person was called: {event.reason}"
         case events.HandedOver():
             how = "" if gate_fired else " with no gate firing"
-            return "handoff", f"Handed to the {event.to} agent{how}: {event.reason.rstrip('.')}."
+            said = f"Handed to the {event.to} agent{how}: {event.reason}."
+            return "handoff", f"{said} {event.error}" if event.error else said
+        case events.LookSkipped(error=str(error)):
+            return "bad", f"The shadow failed and stopped watching: {error}"
+        case events.LookSkipped():
+            return "shadow", "The shadow's look came too late, and was skipped."
         case events.Reconsidered(withheld=True):
             return "shadow", "The shadow's request was withheld, as a control."
         case events.Reconsidered():
