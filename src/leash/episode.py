@@ -103,6 +103,7 @@ class Episode:
     async def _play(self, environment: Environment) -> tuple[events.Ending, Transcript]:
         transcript = Transcript(await environment.reset())
         self._log.observed(transcript.observation)
+        self.strategy.begin(transcript.observation)
         while not transcript.observation.done:
             if not (self._steps_left[self._actor] or self._escalated("step limit")):
                 return "step_limit", transcript

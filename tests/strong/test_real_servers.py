@@ -49,7 +49,7 @@ async def turns(section, **more):
 
 
 async def test_llama_cpp_is_held_to_valid_actions(llama):
-    assert {len(turn.actions) for turn in await turns(llama)} == {1}
+    assert {len(turn.actions) for turn in await turns(llama, constrained=True)} == {1}
 
 
 async def test_unconstrained_babble_from_llama_cpp_runs_nothing(llama):
@@ -85,6 +85,9 @@ async def test_llama_cpp_sees_our_pictures_and_stays_under_the_ceiling(tmp_path)
     assert meter.usages[1].input_tokens > meter.usages[0].input_tokens
 
 
-async def test_a_local_model_takes_valid_actions(tiny):
+async def test_a_local_model_is_held_to_valid_actions_only_if_constrained(tiny):
     section = {"provider": "local", "model": str(tiny.folder), "dtype": "float32"}
-    assert {len(turn.actions) for turn in await turns(section)} == {1}
+    assert {len(turn.actions) for turn in await turns(section, constrained=True)} == {1}
+    async with loaded(section, constrained=False) as provider:
+        record = await play(Strategy("strong"), strong=provider, host=Buttons(), strong_steps=1)
+    assert record.of(events.Proposed)[0].problem

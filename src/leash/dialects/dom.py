@@ -44,12 +44,15 @@ _ACTION = re.compile(rf" *([A-Za-z]+)((?: +{STRING.pattern})*+) *(?:;|\Z)")
 class Dom:
     name = "dom"
     fingerprint = hashlib.sha256((EXAMPLES + SITE_EXAMPLES).encode()).hexdigest()[:12]
+    constrained = True
+    """Whether the prompt lists the only valid replies."""
 
     def prompt(self, transcript: Transcript) -> Prompt:
-        examples = SITE_EXAMPLES if transcript.observation.url else EXAMPLES
+        examples = SITE_EXAMPLES if _on_site(transcript) else EXAMPLES
         log = "".join(self._log(transcript))
         messages = Message("system", (examples,)), Message("user", (log,))
-        choices = tuple(dict.fromkeys(f" {_say(a)}\n" for a in _valid_actions(transcript)))
+        valid = _valid_actions(transcript) if self.constrained else ()
+        choices = tuple(dict.fromkeys(f" {_say(action)}\n" for action in valid))
         return Prompt(messages, plain=True, choices=choices, stop=("\n",), max_tokens=256)
 
     def parse(self, reply: str, screen: Size) -> list[Action]:
@@ -101,6 +104,7 @@ class StrongDom(Dom):
 
     history_chars: int
     """The most that the earlier pages may take up."""
+    constrained: bool = False
 
     def kept(self, transcript: Transcript) -> int:
         """The characters of earlier pages in this transcript's prompt."""
@@ -167,6 +171,11 @@ def _one_line(text: str) -> str:
     return " ".join(text.splitlines()) + "\n"
 
 
+def _on_site(transcript: Transcript) -> bool:
+    """The first page decides, so that an episode keeps one prompt."""
+    return bool((transcript.steps[0] if transcript.steps else transcript).observation.url)
+
+
 def _page(observation: Observation) -> str:
     return f"Page: {observation.listing}\n"
 
@@ -207,7 +216,7 @@ def _valid_actions(transcript: Transcript) -> Iterator[Action]:
 
 def _endings(transcript: Transcript) -> list[Finish]:
     plain = [Finish()] if transcript.steps else []
-    if not transcript.observation.url:
+    if not _on_site(transcript):
         return plain
     # Given the chance, a small model stops before it has sent its text, or before it has begun.
     if transcript.steps:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from leash.core import Decision, Gate
+from leash.observation import Observation
 from leash.prompt import Generation, Prompt, State
 from leash.protocols import Meter
 from leash.transcript import Actor, Transcript, Turn
@@ -35,6 +36,9 @@ class Strategy:
     def weight(self) -> float:
         """How many episodes this one stands for in a bank."""
         return 1.0
+
+    def begin(self, first: Observation) -> None:
+        """Called before any model is asked. Raises if the strategy does not hold on this screen."""
 
     def finish(self) -> None:
         """Called once the episode has ended without an error, and off the event loop."""

@@ -5,6 +5,8 @@ import random
 from pydantic import Field
 
 from leash.core import Decision, Policy, ShadowRules, Tracker
+from leash.dialects.variants import check_page
+from leash.observation import Observation
 from leash.prompt import State
 from leash.protocols import Meter
 from leash.settings import Settings
@@ -35,6 +37,7 @@ class Gated(Strategy):
         super().__init__()
         rules = ShadowRules(settings.shadow_every, settings.max_interventions, settings.max_changes)
         self._gate = policy.start(seed, shadow=rules, tracker=tracker, explore=settings.let_through)
+        self._policy = policy
         self._unbiased = settings.let_through > 0
         self.shadow = self._gate if settings.shadow else None
         self.withholds = random.Random(f"withhold {seed}").random() < settings.withhold
@@ -45,6 +48,10 @@ class Gated(Strategy):
     @property
     def weight(self) -> float:
         return self._gate.weight if self._unbiased else 0.0
+
+    def begin(self, first: Observation) -> None:
+        if not first.done:
+            check_page(self._policy, first.url)
 
     def finish(self) -> None:
         self._gate.finish()

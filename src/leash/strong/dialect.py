@@ -14,4 +14,8 @@ def strong_dialect(settings: StrongSettings, name: str | None = None) -> Dialect
     dialect = dialects.choose(name or settings.dialect, settings.model, settings.prompt_file)
     if isinstance(dialect, VisionDialect):
         return replace(dialect, lists_every_action=True)
-    return StrongDom(settings.kept_chars) if isinstance(dialect, Dom) else dialect
+    return (
+        StrongDom(settings.kept_chars, settings.constrained)
+        if isinstance(dialect, Dom)
+        else dialect
+    )

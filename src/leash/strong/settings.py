@@ -48,7 +48,7 @@ class StrongSettings(ModelSettings):
     tool: Tool | None = None
     """Anthropic's tool version. The newest that the model has, unless set."""
     constrained: bool = True
-    """Hold a llama.cpp server to the valid replies, where the dialect can list them."""
+    """Hold a local model or a llama.cpp server to the replies that the dom dialect can list."""
     safety_checks: Literal["refuse", "ask"] = "refuse"
     """What to do with an action that the provider flags. "ask" puts it to the terminal."""
 

@@ -59,7 +59,7 @@ class ChatProvider(RemoteProvider):
 
     async def has_grammars(self) -> bool:
         """Other servers ignore or reject a grammar, so this one must say that it is llama.cpp."""
-        if not self.settings.constrained or self.provider_id != "openai-compatible":
+        if self.provider_id != "openai-compatible":
             return False
         async with self._asking:
             if self._is_llama_cpp is None:

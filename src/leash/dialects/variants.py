@@ -1,0 +1,50 @@
+"""Which of the dom dialect's two prompts an episode, a bank or a policy belongs to.
+
+The weak model's states differ between the two, so a stamp names one as its "variant". A model's own
+stamp has none, since the page decides.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from leash.core import Policy
+from leash.dialects.dom import Dom
+from leash.errors import LeashError
+from leash.tasks import Task
+
+_PAGES = {"site": "pages with a `url`", "benchmark": "pages with no `url`, as MiniWoB++ has"}
+_MINIWOB_ID = re.compile(r"[a-z0-9-]+-seed\d+")
+
+
+def stamp_at(stamp: Mapping[str, str], url: str) -> dict[str, str]:
+    """The stamp of an episode whose first page has this address, or none."""
+    if stamp.get("dialect") != Dom.name:
+        return dict(stamp)
+    return {**stamp, "variant": "site" if url else "benchmark"}
+
+
+def stamp_from_ids(stamp: Mapping[str, str], task_ids: Collection[str]) -> dict[str, str]:
+    """The stamp of a bank or a policy. If it names no variant, its tasks may tell."""
+    if "variant" not in stamp and task_ids and all(map(_MINIWOB_ID.fullmatch, task_ids)):
+        return stamp_at(stamp, "")
+    return dict(stamp)
+
+
+def check_page(policy: Policy, url: str) -> None:
+    """Refuse an episode whose first page gets another prompt than the policy was fitted on."""
+    fitted = stamp_from_ids(policy.stamp, policy.tasks).get("variant")
+    needed = stamp_at(policy.stamp, url).get("variant")
+    if fitted in _PAGES and needed and fitted != needed:
+        raise LeashError(
+            f"This policy was fitted on {_PAGES[fitted]}, and the weak model gets another prompt "
+            f"on {_PAGES[needed]}. Collect and fit again on tasks like these."
+        )
+
+
+def check_tasks(policy: Policy, tasks: Iterable[Task]) -> None:
+    """`check_page` before any task is opened, for the tasks whose set-up tells their kind."""
+    setups = [task.setup for task in tasks]
+    if url := next((setup["url"] for setup in setups if setup.get("url")), None):
+        check_page(policy, str(url))
+    if any(setup.get("suite") == "miniwob" for setup in setups):
+        check_page(policy, "")

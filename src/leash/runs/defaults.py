@@ -1,0 +1,30 @@
+"""A resumed run keeps the defaults that it was started with."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from leash.runs.folder import Run
+from leash.settings import Settings
+
+Section = TypeVar("Section", bound=Settings)
+
+_CHANGED_DEFAULTS = {"constrained"}
+"""The keys whose default differs between releases."""
+
+
+def as_started(config: Section, out: Path) -> Section:
+    """The config, with the run's stored value for each of those keys that it leaves out."""
+    return _with_stored(config, Run(out).config) if (out / "run.json").exists() else config
+
+
+def _with_stored(section: Section, stored: Mapping[str, Any]) -> Section:
+    kept = {}
+    for name, value in section:
+        old = stored.get(name, value)
+        if isinstance(value, Settings) and isinstance(old, dict):
+            kept[name] = _with_stored(value, old)
+        elif name in _CHANGED_DEFAULTS and name not in section.model_fields_set:
+            kept[name] = old
+    changed = {name: value for name, value in kept.items() if value != getattr(section, name)}
+    return section.model_copy(update=changed) if changed else section
