@@ -136,14 +136,15 @@ def report(plain: Sequence[Record], watched: Sequence[Record]) -> None:
         sum(len(record.of(kind)) for record in watched)
         for kind in (events.Shadowed, events.LookSkipped)
     )
-    weak_s = np.mean([total_s(record.bills) for record in watched])
+    bills = [bill for record in watched for bill in record.bills]
+    read = sum(bill.usage.input_tokens - bill.usage.cache_read_tokens for bill in bills)
     print(
         f"{platform.processor() or platform.machine()}, {os.cpu_count()} cores, {len(plain)} tasks"
     )
     print(f"Seconds a task: {without.mean():.2f} alone, {with_shadow.mean():.2f} with the shadow")
     print(f"Added: {added.mean():.1%} (from {added.min():.1%} to {added.max():.1%})")
     print(f"Looks skipped: {skipped} of {made + skipped}")
-    print(f"The weak model's billed seconds a task: {weak_s:.1f}")
+    print(f"The weak model read {read:,} tokens in {total_s(bills):.1f} s")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from leash.strategies import arms
 from leash.strategies.base import Strategy
 from leash.strategies.gated import Gated, GateSettings
 from tests.scripted import RISKY, TASK, Buttons, MemoryJournal, Model, play, policy
+from tests.serve.rig import serving
 from tests.test_episode import DEAD, WIN, A, actors
 
 POLICIES = {recipe: policy(recipe=recipe) for recipe in ("value", "paper")}
@@ -126,3 +127,14 @@ async def test_the_end_is_written_and_counted_off_the_event_loop(monkeypatch):
     monkeypatch.setattr("tests.scripted.MemoryJournal", Journal)
     await play(Counting(), weak=Model(WIN))
     assert threading.current_thread() not in (threads["ended"], threads["finish"])
+
+
+async def test_a_gateway_client_gets_the_strong_models_reply_within_one_attempt(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tests.serve.rig._policy", lambda **stamp: policy(stamp, "value"))
+    team = {"weak": Model("weak", FULL), "strong": Model("strong")}
+    async with serving(tmp_path, door="gateway", **team) as served:
+        replies = [await served.chat([{"role": "user", "content": t}], "c") for t in "abcde"]
+    assert [choice.message.content for choice, _ in replies] == ["weak"] + ["strong"] * 4
+    assert not any(event.kind == "broke" for event in served.record("chat:c").log)

@@ -20,9 +20,9 @@ from leash.strategies.base import Strategy
 from leash.transcript import Transcript, Turn
 from leash.weak.agent import Request, WeakAgent
 
-WAIT_SHARE = 0.07
+WAIT_SHARE = 0.05
 """A look may hold an action up for this share of the strong model's time since the last look."""
-MIN_WAIT_S = 0.25
+MIN_WAIT_S = 0.2
 """It may always have this long, so that a quick strong model is watched too."""
 
 _logger = logging.getLogger(__name__)
