@@ -61,8 +61,8 @@ class Served:
 
 
 @cache
-def _policy(**stamp):
-    return scripted.policy(stamp)
+def _policy(recipe, /, **stamp):
+    return scripted.policy(stamp, recipe)
 
 
 @asynccontextmanager
@@ -76,13 +76,14 @@ async def serving(
     door="episodes",
     stamp=None,
     fitted=None,
+    recipe="paper",
     **sections,
 ):
     """The policy is `fitted`, or else one that was fitted behind `door` or has `stamp`."""
     config = parse_config({"policy": out / "policy.leash", **sections})
     if strategy == "leash":
         spoken = {"dialect": PassThrough()} if door == "gateway" else {}
-        policy = fitted or _policy(**stamp or replace(weak.as_weak(), **spoken).stamp)
+        policy = fitted or _policy(recipe, **stamp or replace(weak.as_weak(), **spoken).stamp)
         policy.save(config.policy)
     arm = deployment.choose(strategy, config, out)
     team = Team(weak and weak.as_weak(), strong, manager)

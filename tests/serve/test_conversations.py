@@ -4,7 +4,7 @@ import gc
 import openai
 import pytest
 
-from leash import events
+from leash import LeashError, Tracker, events
 from leash.errors import ModelBroken
 from leash.observation import Element, Screenshot
 from leash.prompt import Prompt
@@ -123,12 +123,29 @@ async def test_a_handoff_outlasts_a_provider_fault_and_a_restart(tmp_path):
     assert choice.message.content == "strong"
 
 
-async def test_a_conversation_that_outgrows_the_weak_model_goes_to_the_strong_one(tmp_path):
-    weak = Responder(lambda prompt: ModelBroken("Too long.") if "Long" in prompt.text else "weak")
-    async with serving(tmp_path, door="gateway", weak=weak, strong=Model("strong")) as served:
+@pytest.mark.parametrize(
+    ("recipe", "fault"), [("value", ModelBroken), ("value", LeashError), ("paper", ModelBroken)]
+)
+async def test_a_request_that_the_weak_model_cannot_take_goes_to_the_strong_one(
+    tmp_path, recipe, fault
+):
+    weak = Responder(lambda prompt: fault("Too long.") if "Long" in prompt.text else "weak")
+    given = {"weak": weak, "strong": Model("strong"), "gate": {"hold_rate": True}}
+    async with serving(tmp_path, door="gateway", recipe=recipe, **given) as served:
         replies = [await served.chat([user(text)], "c") for text in ("Short.", "Long.", "Short.")]
     assert [choice.message.content for choice, _ in replies] == ["weak", "strong", "strong"]
-    assert [e.error for e in served.record("chat:c").log if e.kind == "broke"] == ["Too long."]
+    errors = [e.error for e in served.record("chat:c").log if e.kind in ("broke", "handed_over")]
+    assert errors == ["Too long."] and Tracker(tmp_path / "policy.rate.json").rate == 1
+
+
+async def test_the_strong_model_is_asked_once_when_both_models_fail(tmp_path):
+    weak, strong = Model(ModelBroken("Down.")), Model(ModelBroken("Overloaded."))
+    async with serving(
+        tmp_path, door="gateway", recipe="value", weak=weak, strong=strong
+    ) as served:
+        with pytest.raises(openai.InternalServerError, match="Overloaded"):
+            await served.chat([user("Task.")])
+    assert len(strong.prompts) == 1
 
 
 async def test_64_unnamed_conversations_never_cross(tmp_path):

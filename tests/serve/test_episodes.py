@@ -319,3 +319,19 @@ async def test_the_bank_gets_reported_outcomes_and_no_errors(tmp_path):
             await served.step(0, name)
             await served.report(name, **outcome)
     assert len(bank_from_runs(tmp_path)) == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "settings"),
+    [
+        ('click "a"', {"weak_steps": 1}),
+        ('click "a"', {"stuck_after": 1}),
+        (ModelBroken("Down."), {}),
+    ],
+)
+async def test_a_weak_agent_that_cannot_go_on_hands_over(tmp_path, reply, settings):
+    models = {"weak": Model('click "a"', reply), "strong": Model('click "win"')}
+    async with serving(tmp_path, recipe="value", episode=settings, **models) as served:
+        await served.start()
+        turns = [(await served.step(step, elements=PAGE)).json() for step in range(2)]
+    assert [(turn["actor"], turn["done"]) for turn in turns] == [("weak", False), ("strong", False)]

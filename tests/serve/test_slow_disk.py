@@ -6,7 +6,9 @@ import threading
 
 import openai
 import pytest
+from filelock import FileLock
 
+from leash import Tracker, events
 from tests.runner.rig import CONFIG, Paid
 from tests.scripted import Model
 from tests.serve.rig import serving, until, user
@@ -52,3 +54,27 @@ async def test_a_late_score_holds_up_only_its_own_conversation(tmp_path, monkeyp
         assert (await scoring).json()["score"] == 1
         with pytest.raises(openai.ConflictError):
             await going_on
+
+
+async def test_a_locked_tracker_holds_up_only_the_outcome_that_it_counts(tmp_path):
+    models = {"weak": Model('click "a"'), "strong": Model('click "a"')}
+    async with serving(tmp_path, gate={"hold_rate": True}, **models) as served:
+        await served.start()
+        await served.step(0)
+        with FileLock(tmp_path / "policy.rate.json.lock"):
+            reporting = asyncio.create_task(served.report(score=1))
+            await until(lambda: served.record().ended)
+            await served.start("other")
+            assert (await served.step(0, "other")).status_code == 200 and not reporting.done()
+        assert (await reporting).json()["score"] == 1
+        assert Tracker(tmp_path / "policy.rate.json").episodes == 1
+
+
+async def test_an_outcome_is_kept_though_the_tracker_cannot_be_written(tmp_path, caplog):
+    models = {"weak": Model('click "a"'), "strong": Model('click "a"')}
+    async with serving(tmp_path, gate={"hold_rate": True}, **models) as served:
+        await served.start()
+        await served.step(0)
+        (tmp_path / "policy.rate.json.lock").mkdir()
+        assert (await served.report(score=1)).json()["score"] == 1
+    assert "Cannot lock the tracker" in caplog.text and not served.record().of(events.Broke)

@@ -137,8 +137,6 @@ class Desk:
             last = await episode.run(session)
             if isinstance(last, events.Broke):
                 refusal = Refusal(*_BREAKS[last.cause], last.error)
-            else:
-                await session.tap.seal(last)
         except CapReached as error:
             refusal = Refusal(*_BREAKS["cap"], str(error))
         except Exception as error:
@@ -147,8 +145,9 @@ class Desk:
             said = str(error) if foreseen else "leash failed. The server's log has the cause."
             _log.error("Episode %r broke: %s", session.task.id, said, exc_info=not foreseen)
             refusal = Refusal(500, "failed", said)
-            with suppress(LeashError):
-                session.tap.append(events.Broke(cause="model", error=said))
+            if not session.tap.ended:
+                with suppress(LeashError):
+                    session.tap.append(events.Broke(cause="model", error=said))
         finally:
             del self._sessions[session.task.id]
             session.finish(refusal)

@@ -24,7 +24,7 @@ class ResumableGated(Gated):
         self._counted: Record | None = None
         """The conversation as it was when the tracker last heard of it."""
 
-    def resume(self, past: Record, run: Run) -> None:
+    def resume(self, past: Record, run: Run, *, handed_over: bool) -> None:
         """Show the gate all that it saw before the pause, since its scores depend on that."""
         self._mid_task = bool(past.of(events.Acted))
         first_query = past.of(events.Queried)[:1]
@@ -33,9 +33,10 @@ class ResumableGated(Gated):
             # A lost state leaves the gate with less history, but the client still needs an answer.
             with suppress(LeashError):
                 self._replay(event, run)
-        # A held rate may have moved the thresholds since, so only the log knows what fired.
-        self._gate.escalated = past.handed_over
-        self.first = "strong" if past.handed_over else "weak"
+        if handed_over:
+            self.first = "strong"
+        # A held rate may have moved the thresholds since, so what fired just now does not count.
+        self._gate.escalated = self.first == "strong"
         if ends := [i for i, event in enumerate(past.log) if isinstance(event, events.Ended)]:
             self._counted = Record(past.log[: ends[-1]])
 

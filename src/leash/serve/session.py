@@ -61,21 +61,18 @@ class Tap:
         self._generations: dict[str, Generation] = {}
         self.store = journal.store
         self.origin: events.Origin = "checker"
+        self.ended = False
         self.weak_failed = False
+        """Whether the latest request that failed was the weak agent's, and not at a cap."""
 
     def append(self, event: events.Event) -> None:
-        if not isinstance(event, events.Ended):
-            self._journal.append(event)
-            self._events.append(event)
-            self._listener(event)
-
-    async def seal(self, ended: events.Ended) -> None:
-        """Log the end, which `append` leaves out: it waits for the disk, and others must not."""
-        # The loop takes any score from its environment for a checker's.
-        if ended.origin == "checker":
-            ended = ended.model_copy(update={"origin": self.origin})
-        await asyncio.to_thread(self._journal.append, ended)
-        self._listener(ended)
+        if isinstance(event, events.Ended) and event.origin == "checker":
+            # The loop takes any score from its environment for a checker's.
+            event = event.model_copy(update={"origin": self.origin})
+        self._journal.append(event)
+        self.ended |= isinstance(event, events.Ended)
+        self._events.append(event)
+        self._listener(event)
 
     async def pay(
         self, role: Role, request: Callable[[], Awaitable[Reply]], ceiling: Usage | None = None
@@ -83,7 +80,7 @@ class Tap:
         try:
             reply = await self._meter.pay(role, request, ceiling)
         except LeashError as error:
-            self.weak_failed = role in ("weak", "shadow") and not isinstance(error, CapReached)
+            self.weak_failed = role == "weak" and not isinstance(error, CapReached)
             raise
         if isinstance(reply, Generation):
             self._generations[role] = replace(reply, state=None)

@@ -79,14 +79,14 @@ class Conversations:
         except Refusal:
             if alone or not (session.tap.weak_failed and self._desk.arm.strong):
                 raise
-        # The weak model is down, or the conversation has outgrown it. The client still needs an
-        # answer, and the log keeps the error.
+        # The loop does not hand over under `random` or the paper's recipe, nor for a prompt that
+        # the weak model refuses, such as one with images. The client still needs an answer.
         return await self._exchange(name, clues, retry, key, alone=True)
 
     def _open(self, name: str, clues: Clues, *, alone: bool) -> Session:
         """A conversation that expired, broke or outlived the server goes on as a new attempt.
 
-        `alone` gives it to the strong model with no shadow.
+        `alone` gives it to the strong model, whatever the gate said.
         """
         past = self._desk.record(_task_id(name))
         if past and past.score is not None:
@@ -99,8 +99,8 @@ class Conversations:
             setup={"resumed_by": "strong" if handed_over else "weak"} if past else {},
         )
         strategy = self._desk.arm.strategy(task)
-        if past and not alone and isinstance(strategy, ResumableGated):
-            strategy.resume(past, self._desk.run)
+        if past and isinstance(strategy, ResumableGated):
+            strategy.resume(past, self._desk.run, handed_over=handed_over)
         elif handed_over:
             strategy = Strategy("strong")
         session = self._desk.open(self._desk.doors.gateway, task, past, strategy)
