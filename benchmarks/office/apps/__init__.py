@@ -9,6 +9,7 @@ from django.conf import settings
 _APPS = [
     __name__,
     "wagtail.contrib.redirects",
+    "wagtail.sites",
     "wagtail.users",
     "wagtail.snippets",
     "wagtail.documents",

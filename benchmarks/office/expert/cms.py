@@ -86,7 +86,7 @@ class EditArticle(_ArticleForm):
         if _heading(page) == "Search" and (link := page.named("link", self._title)):
             return click(link)
         if not (box := page.named("textbox", "Search")):
-            return click(page.named("button", "Toggle sidebar"))
+            return None
         if page.last_action == action("type", box.name, self._title):
             return action("press", "Enter")
         return action("type", box.name, self._title)

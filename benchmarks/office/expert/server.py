@@ -5,7 +5,7 @@ import threading
 import time
 from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from benchmarks.office.expert.agent import next_action
 
@@ -32,8 +32,7 @@ class PromptCache:
         prefixes = list(accumulate(lines, lambda so_far, line: hash((so_far, line)), initial=0))[1:]
         totals = list(accumulate(map(self._count_tokens, lines)))
         with self._lock:
-            known = (n for n, key in zip(totals, prefixes, strict=True) if key in self._prefixes)
-            cached = max(known, default=0)
+            cached = [0, *totals][len(list(takewhile(self._prefixes.__contains__, prefixes)))]
             self._prefixes.update(dict.fromkeys(prefixes))
             if reply.startswith(("done", "fail")):
                 task = max(i for i, line in enumerate(lines) if line.startswith("Task: "))
