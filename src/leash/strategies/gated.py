@@ -59,7 +59,7 @@ class Gated(Strategy):
     def escalate(self, *, broken: bool) -> bool:
         return self._gate.escalate(broken=broken).fired
 
-    async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision:
+    async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision | None:
         return self._gate.route(query)
 
     async def check(self, draft: Draft, meter: Meter) -> Decision:
