@@ -104,9 +104,16 @@ async def test_what_is_missing_is_named_and_no_run_is_begun(tmp_path, monkeypatc
     assert not (tmp_path / "run").exists()
 
 
+async def test_a_model_on_this_machine_needs_a_price_too(tmp_path):
+    with ChatServer("Hello.") as upstream, pytest.raises(LeashError, match="Use 0 if"):
+        async with open_desk(parse_config({"strong": upstream.section()}), "strong", tmp_path):
+            pass
+
+
 async def test_the_gateway_needs_no_dialect_and_the_episode_door_asks_for_one(tmp_path):
     with ChatServer("Hello.") as upstream:
-        config = parse_config({"strong": upstream.section()})
+        free = {"acme-1": {"input": 0, "output": 0}}
+        config = parse_config({"strong": upstream.section(), "prices": free})
         async with open_desk(config, "strong", tmp_path) as desk:
             assert not desk.doors.gateway.shut and "`dialect`" in desk.doors.episodes.shut
 

@@ -2,13 +2,14 @@ import asyncio
 import json
 import os
 import threading
+from dataclasses import replace
 
 import pytest
 
 from leash import LeashError, Tracker, events
 from leash.errors import ModelBroken
 from leash.runs.harvest import bank_from_runs
-from tests.scripted import RISKY, Model
+from tests.scripted import RISKY, Model, policy
 from tests.serve.rig import PAGE, Responder, image, serving, until
 
 A, B, WIN = 'click "a"', 'click "b"', 'click "win"'
@@ -335,3 +336,14 @@ async def test_a_weak_agent_that_cannot_go_on_hands_over(tmp_path, reply, settin
         await served.start()
         turns = [(await served.step(step, elements=PAGE)).json() for step in range(2)]
     assert [(turn["actor"], turn["done"]) for turn in turns] == [("weak", False), ("strong", False)]
+
+
+async def test_a_page_of_another_kind_than_the_policys_is_refused_and_breaks_nothing(tmp_path):
+    weak, site = Model(A), "https://shop.example"
+    on_miniwob = replace(policy(weak.as_weak().stamp), tasks=frozenset({"click-test-seed0"}))
+    async with serving(tmp_path, weak=weak, strong=Model(A), fitted=on_miniwob) as served:
+        await served.start()
+        refused = await served.step(0, url=site)
+        assert refused.status_code == 400 and "with a `url`" in refused.text
+        assert (await served.step(0)).status_code == 200
+        assert (await served.step(1, url=site)).status_code == 200

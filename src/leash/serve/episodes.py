@@ -10,7 +10,8 @@ from fastapi import APIRouter, Response
 
 from leash import keys
 from leash.actions import Action, Click, Finish, Hold, Key, Scroll
-from leash.errors import BadAction
+from leash.dialects.variants import check_page
+from leash.errors import BadAction, LeashError
 from leash.observation import Observation
 from leash.runs.record import total_usd
 from leash.serve.desk import Desk
@@ -60,6 +61,8 @@ def router(desk: Desk) -> APIRouter:
         elif desk.doors.episodes.needs_screenshots and not seen.screenshot:
             raise Refusal(400, "bad_request", "The weak model reads pictures. Send a `screenshot`.")
         else:
+            if not body.step:
+                _check_first_page(desk, seen)
             refused = body.error if body.step else None
             seen = replace(seen, error=refused, executed=body.executed)
             answer = await session.ask(replace(seen, instruction=session.task.instruction))
@@ -92,6 +95,15 @@ async def _open(desk: Desk, task_id: str) -> Session:
     if error := desk.known(task_id).error:
         raise Refusal(410, "broken", f"Start the episode again. It ended in an error: {error}")
     raise Refusal(409, "finished", "The episode has finished. Start another, under a new id.")
+
+
+def _check_first_page(desk: Desk, seen: Observation) -> None:
+    """The loop checks this too, but would break the episode over a fault of the request."""
+    try:
+        if desk.arm.policy:
+            check_page(desk.arm.policy, seen.url)
+    except LeashError as error:
+        raise Refusal(400, "bad_request", str(error)) from error
 
 
 async def _observation(desk: Desk, body: Screen) -> Observation:
