@@ -153,3 +153,12 @@ async def test_the_weak_models_prompts_are_those_that_released_policies_were_fit
         turn = Turn("weak", (Type(text=f"entry {number}"),) * 7)
         transcript = transcript.after(turn, await site.step(turn.actions))
     assert texts.hexdigest()[:12] == digest
+
+
+async def test_claude_behind_openrouter_gets_the_log_with_a_cache_mark(monkeypatch):
+    monkeypatch.setattr(StrongSettings, "provider_id", "openrouter")
+    with ChatServer('click "Next"', model="anthropic/claude-opus-5") as server:
+        await run(server, Pages(), steps=3, dialect="dom")
+    blocks = logs(server)[-1]
+    assert ["cache_control" in block for block in blocks] == [False, False, True, False]
+    assert actions_in("".join(block["text"] for block in blocks)) == ['click "Next"'] * 2
