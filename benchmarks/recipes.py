@@ -19,14 +19,17 @@ from leash.core.metrics import mean_interval
 RECORDING = Path(__file__).parents[2] / "shared" / "data" / "miniwob" / "smollm2_135m.npz"
 WEAK_PRICE = 0.35
 """Scales the recording's weak steps to about a tenth of a strong step."""
+STEP_LIMIT = 8
 
 
 class Recording:
-    def __init__(self, path=RECORDING, weak_price=WEAK_PRICE):
+    def __init__(self, path=RECORDING, weak_price=WEAK_PRICE, stalls=False):
+        """With `stalls`, a weak run that is out of steps hands over, as in leash's own loop."""
         with np.load(path) as arrays:
             self.__dict__.update(arrays)
         self.episodes = np.arange(len(self.query))
         self.rows = [np.flatnonzero(self.step_episode == episode) for episode in self.episodes]
+        self.stalled = [stalls and len(rows) == STEP_LIMIT for rows in self.rows]
         self.step_cost = weak_price * self.step_cpu_s.astype(float)
         self.repeats = np.array(
             [
@@ -36,11 +39,11 @@ class Recording:
             ]
         )
 
-    def bank(self, episodes, strong=1.0, costs=True, handoffs=3, signals=True):
-        """`strong` is the share of episodes with the strong agent's results."""
-        bank, lots = leash.Bank(), np.random.default_rng(0).random(len(self.episodes))
+    def bank(self, episodes, strong=1.0, costs=True, handoffs=3, signals=True, seed=0):
+        """`strong` is the share of episodes with the strong agent's results. `seed` draws them."""
+        bank, lots = leash.Bank(), np.random.default_rng(seed).random(len(self.episodes))
         for episode in episodes:
-            rows, extras = self.rows[episode], {}
+            rows, extras = self.rows[episode], {"stalled": True} if self.stalled[episode] else {}
             if signals:
                 extras |= {"logprobs": self.step_logprob[rows], "repeats": self.repeats[rows]}
             if lots[episode] < strong:
@@ -72,6 +75,9 @@ class Recording:
                 return 0, 0, spent
             if decision.fired or (escalate_unfamiliar and decision.unfamiliar):
                 return 1, int(passed), spent + float(cost)
+        if self.stalled[episode] and policy.recipe != "paper":
+            # The nearest that was recorded is the handoff in place of the last step.
+            return 1, int(passed), spent + float(cost)
         return 0, int(self.weak_passed[episode]), spent
 
     def splits(self, by, repeats):

@@ -95,7 +95,7 @@ def test_matching_judges_an_unfamiliar_task_by_its_risk_alone(policy):
 
 def test_only_the_plan_that_matching_follows_keeps_wary_forecasts(policy):
     assert [name for name, plan in policy.plans.items() if plan.wary_frontier] == ["cost"]
-    unpriced = fit(bank_of(tasks(60, strong=True)), "match")
+    unpriced = fit(bank_of(tasks(200, query=4, strong=True)), "match")
     assert unpriced.wary and len(unpriced.frontier) == 101
 
 

@@ -1,7 +1,9 @@
 """Files that a release wrote, in a folder for each format. Every later release opens them whole."""
 
+import hashlib
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from leash.config import parse_config
 from leash.core.archive import VERSION
 from leash.events import EVENT
 from leash.runner import Runner
+from leash.runner.local import fingerprint
 from leash.runs import Run
 from leash.runs.folder import FORMAT
 from leash.strategies.arms import STRONG
@@ -53,8 +56,17 @@ def test_the_policy_decides_as_it_did_and_the_bank_still_fits(stored):
     failing, passing = [5, 0, 0, 0], [0, 0, 0, 0]
     policy = Policy.load(stored / "policy.leash")
     assert policy.start(0).step(failing).score == pytest.approx(0.7143, abs=1e-4)
-    for either in (policy, fit(Bank.load(stored / "bank.leash"), "match")):
+    for either in (policy, fit(Bank.load(stored / "bank.leash"), policy.budget)):
         assert [either.start(0).step(state).fired for state in (failing, passing)] == [True, False]
+
+
+def test_the_policy_keeps_its_rate_and_the_fingerprint_that_runs_know_it_by(stored):
+    policy = Policy.load(stored / "policy.leash")
+    with zipfile.ZipFile(stored / "policy.leash") as file:
+        content = b"".join(map(file.read, sorted(file.namelist())))
+    for either in (policy, policy.with_budget("match")):
+        assert fingerprint(either) == hashlib.sha256(content).hexdigest()[:16]
+    assert not any(run.stalled for run in Bank.load(stored / "bank.leash"))
 
 
 def test_a_run_loses_no_event_and_no_setting(stored):

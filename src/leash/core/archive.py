@@ -23,6 +23,9 @@ from leash.errors import LeashError
 from leash.files import atomic_writer
 
 VERSION = 1
+OMIT_IF_NONE = {"omit_if_none": True}
+"""Metadata for a field that files may lack. Saving such a file again then gives the same bytes,
+by which a run knows its policy."""
 FilePath: TypeAlias = str | PathLike[str]
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -68,7 +71,11 @@ def read(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], Mapping[st
 def flatten(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
     """Nested dataclasses as JSON. Each array moves into `arrays` and leaves its name behind."""
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = {
+            field.name: item
+            for field in fields(value)
+            if (item := getattr(value, field.name)) is not None or field.metadata != OMIT_IF_NONE
+        }
     if isinstance(value, dict):
         return {key: flatten(item, arrays, f"{name}/{key}") for key, item in value.items()}
     if isinstance(value, list | tuple):

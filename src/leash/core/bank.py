@@ -42,6 +42,7 @@ class Run:
     handoffs: Mapping[int, tuple[bool, float | None]]
     per_step: Mapping[str, Floats]
     """Whichever of step_passed, logprobs, repeats, unchanged and weak_costs were given."""
+    stalled: bool = False
 
 
 class Bank:
@@ -89,6 +90,7 @@ class Bank:
         weak_costs: Numbers | None = None,
         strong_cost: float | None = None,
         handoffs: Mapping[int, tuple[bool, float | None]] | None = None,
+        stalled: bool = False,
     ) -> None:
         """Add a copy of a run that the weak agent finished alone.
 
@@ -109,6 +111,8 @@ class Bank:
         weak_costs : each step's cost, in the unit of `strong_cost`.
         handoffs : {step: (passed, cost)} where the strong agent took over in place of that step.
             The cost is the strong agent's alone, and may be None.
+        stalled : whether the run ended because the weak agent was stuck or out of steps. A policy
+            hands such a run over whatever its gates say, so its budget and forecast count that.
         """
         task = as_id(task, "A task's id")
         of = f"of task {task!r}"
@@ -143,6 +147,7 @@ class Bank:
                 for name, values in series
                 if values is not None
             },
+            stalled=as_outcome(stalled, f"stalled {of}"),
         )
         self._runs.append(run)
 
@@ -187,6 +192,7 @@ class Bank:
             {name: getattr(run, name) for name in _FACTS}
             | {
                 "steps": len(run.steps),
+                "stalled": run.stalled,
                 "handoffs": [
                     {"step": step, "passed": passed, "cost": cost}
                     for step, (passed, cost) in run.handoffs.items()
@@ -212,6 +218,7 @@ class Bank:
                     query=states[start],
                     steps=states[start + 1 : end],
                     handoffs={h["step"]: (h["passed"], h["cost"]) for h in run["handoffs"]},
+                    stalled=run.get("stalled", False),
                     **{name: run[name] for name in _FACTS},
                     **{name: run["per_step"].get(name) for name in _SERIES},
                 )

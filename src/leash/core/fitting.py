@@ -33,7 +33,8 @@ def fit(
     Parameters
     ----------
     budget : the share of tasks to escalate, 0.3 unless given; or "match", for the strong agent's
-        success at the least cost.
+        success at the least cost, with a loss of 5 points ruled out. A bank too small to rule that
+        out gives a policy that hands over every task.
     cost : in place of `budget`, the mean cost a task to stay within, in the bank's unit.
     recipe : "value" ranks handoffs by expected gain, or by risk if the bank has no outcomes of
         the strong agent. "paper" is the published method.

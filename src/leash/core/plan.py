@@ -1,10 +1,11 @@
 """From readings to scores, and from an escalation rate to the thresholds that spend it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from leash.core.archive import OMIT_IF_NONE
 from leash.core.calibration import Cut, cut
 from leash.core.inputs import Floats
 from leash.core.metrics import Estimate
@@ -60,6 +61,7 @@ class Forecast:
     """What to expect at one escalation rate, on tasks like the bank's. None means unknown."""
 
     rate: float
+    """The share of tasks handed over, by a gate or because the weak agent stalled."""
     success: Estimate | None = None
     gap: Estimate | None = None
     """Success less that of the strong agent alone."""
@@ -92,23 +94,38 @@ class Plan:
     wary_frontier: tuple[Forecast, ...] = ()
     """The same rates of the gates, with unfamiliar tasks judged by `WARY_CUT` instead. Only the
     plan that "match" follows has one."""
+    stalled: Floats | None = field(default=None, metadata=OMIT_IF_NONE)
+    """1 for each reference run that hands over whatever the gates say. None if no run does."""
+
+    @property
+    def least_rate(self) -> float:
+        """The share of tasks that is handed over even if no gate fires."""
+        return 0 if self.stalled is None else float(np.average(self.stalled, weights=self.weights))
 
     def cuts(self, rate: float) -> Cuts:
-        if rate in (0, 1):
-            return Cuts(*[cut((), rate)] * 3)
+        """The thresholds at which gates and stalls together hand over a share `rate` of tasks."""
+        least = self.least_rate
+        if rate == 1 or rate <= least:
+            return Cuts(*[cut((), float(rate == 1))] * 3)
         if self.plain_quantiles:
             return self._quantiles(rate)
+        # Firing on a run that would stall adds no handoff, so only the others set the thresholds.
+        runs = slice(None) if self.stalled is None else self.stalled == 0
+        rate = (rate - least) / (1 - least)
+        scores, maxima = self.query_scores[runs], self.watch.maxima[runs]
+        weights = self.weights[runs]
         # Runs without steps never meet the runtime gate, which limits what it can spend.
-        stepless = np.average(np.isinf(self.watch.maxima), weights=self.weights)
+        stepless = np.average(np.isinf(maxima), weights=weights)
         first = max(rate * self.query_share, 1 - (1 - rate) / stepless if stepless else 0)
-        route = cut(self.query_scores, first, self.weights)
-        fired_if_lucky, fired = (route.fires(self.query_scores, lot) for lot in (0, 1))
-        staying = self.weights * (1 - np.maximum(fired, fired_if_lucky * route.tie_chance))
+        route = cut(scores, first, weights)
+        fired_if_lucky, fired = (route.fires(scores, lot) for lot in (0, 1))
+        staying = weights * (1 - np.maximum(fired, fired_if_lucky * route.tie_chance))
         later, kept = max(rate - first, 0) / (1 - first), staying > 0
-        step = cut(self.watch.maxima[kept], later, staying[kept])
+        step = cut(maxima[kept], later, staying[kept])
         if self.watch_without_logprob is self.watch:
             return Cuts(route, step, step)
-        return Cuts(route, step, cut(self.watch_without_logprob.maxima[kept], later, staying[kept]))
+        maxima = self.watch_without_logprob.maxima[runs]
+        return Cuts(route, step, cut(maxima[kept], later, staying[kept]))
 
     def _quantiles(self, rate: float) -> Cuts:
         first = rate * self.query_share

@@ -1,5 +1,6 @@
 """A fitted policy: what it promises, how it is stored, and a gate for each episode."""
 
+import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -19,6 +20,12 @@ from leash.errors import LeashError
 
 Budget: TypeAlias = float | Literal["match"]
 MATCH_WITHIN = 0.005
+"""How far the predicted success of "match" may be below the strong agent's."""
+MATCH_MARGIN = 0.05
+"""The loss of success that "match" must rule out with 95% confidence."""
+_ONE_SIDED = math.log(0.05) / math.log(0.025)
+"""The reach of a one-sided 95% binomial bound, as a share of a two-sided interval's. With it, a
+bank in which no task is lost needs 59 tasks, as by the exact test."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +44,7 @@ class Policy:
     shadow_threshold: float
     spends: str = "rate"
     budget: float = 0.0
-    """The share of tasks that its gates escalate, however the budget was stated."""
+    """The share of tasks to escalate, stalls included, however the budget was stated."""
     wary: bool = False
     """Whether it hands over every unfamiliar task that looks risky, beyond its budget. "match"
     does, since it promises success. A rate, a cost or a tracker promises spending instead."""
@@ -55,7 +62,7 @@ class Policy:
 
     @property
     def frontier(self) -> tuple[Forecast, ...]:
-        """Predicted success and cost at each whole percent of escalation, from 0 to 100."""
+        """Predicted success and cost at each whole percent of escalation that stalls leave open."""
         return self.plan.wary_frontier if self.wary else self.plan.frontier
 
     @property
@@ -71,12 +78,15 @@ class Policy:
             rate = as_share(budget, 'A budget, if not "match",')
             return replace(self, spends="rate", budget=rate, wary=False)
         spends = matching_plan(self.plans)
-        frontier = self.plans[spends].frontier
+        plan = self.plans[spends]
         if cost is not None:
-            rate = _within(frontier, as_amount(cost, "cost")).rate
+            rate = _within(plan.frontier, as_amount(cost, "cost")).rate
             return replace(self, spends=spends, budget=rate, wary=False)
-        rate = _matching(frontier, len(self.tasks)).rate
-        return replace(self, spends=spends, budget=rate, wary=self.recipe != "paper")
+        if self.wary:  # It was matched already, and keeps the rate that it was saved with.
+            return self
+        rate = _matching(plan.wary_frontier or plan.frontier, len(self.tasks)).rate
+        # A wary policy starts some tasks on the weak agent, even at a rate of 1.
+        return replace(self, spends=spends, budget=rate, wary=self.recipe != "paper" and rate < 1)
 
     def start(
         self,
@@ -141,7 +151,8 @@ def matching_plan(names: Container[str]) -> str:
     return "cost" if "cost" in names else "rate"
 
 
-def _matching(frontier: tuple[Forecast, ...], tasks: int) -> Forecast:
+def level_with_strong(frontier: tuple[Forecast, ...], tasks: int) -> list[Forecast]:
+    """The points whose predicted success is the strong agent's, however unsure that is."""
     gaps = [point.gap.value for point in frontier if point.gap]
     if not gaps:
         raise LeashError(
@@ -153,8 +164,17 @@ def _matching(frontier: tuple[Forecast, ...], tasks: int) -> Forecast:
     rates = np.array([point.rate for point in frontier])
     spread = np.sqrt(rates * (1 - rates) / tasks) + 1e-9
     nearness = np.exp(-0.5 * ((rates - rates[:, None]) / spread[:, None]) ** 2)
-    matches = compress(frontier, nearness @ gaps / nearness.sum(axis=1) >= -MATCH_WITHIN)
-    return min(matches, key=lambda point: point.cost.value if point.cost else point.rate)
+    return list(compress(frontier, nearness @ gaps / nearness.sum(axis=1) >= -MATCH_WITHIN))
+
+
+def _matching(frontier: tuple[Forecast, ...], tasks: int) -> Forecast:
+    """The cheapest level point that passes a test of non-inferiority, or else the last."""
+    safe = [
+        point
+        for point in level_with_strong(frontier, tasks)
+        if (gap := point.gap) and gap.value - _ONE_SIDED * (gap.value - gap.low) >= -MATCH_MARGIN
+    ]
+    return min(safe or frontier[-1:], key=lambda p: p.cost.value if p.cost else p.rate)
 
 
 def _within(frontier: tuple[Forecast, ...], cost: float) -> Forecast:

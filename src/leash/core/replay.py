@@ -4,7 +4,7 @@ import numpy as np
 
 from leash.core.handoffs import Handoffs
 from leash.core.inputs import Floats
-from leash.core.metrics import Estimate
+from leash.core.intervals import Intervals, Outcomes
 from leash.core.plan import WARY_CUT, Forecast, Plan
 from leash.core.reader import Reading
 from leash.core.table import Table
@@ -28,15 +28,22 @@ class Replay:
         before = (self._weak_alone.cumsum() - self._weak_alone)[table.owner]
         # A flagged step is paid for though never executed.
         self._cost = np.concatenate([np.zeros(runs), step_costs.cumsum() - before])
+        self._failure_cost = 0.0
         if handoffs.priced:
             guess, known = np.exp(np.clip(held_out.log_cost, -3, 3)), ~np.isnan(handoffs.cost)
             guess *= handoffs.cost[known].sum() / guess[known].sum()
             self._cost += np.where(known, handoffs.cost, guess)
+            if (lost := known & (handoffs.gain + ~handoffs.failed == 0)).any():
+                self._failure_cost = float(handoffs.cost[lost].mean())
 
     def outcomes(
         self, plan: Plan, step_scores: Floats, rate: float, wary: bool = False
-    ) -> tuple[Floats, Floats]:
-        """Each run's chance of success and its cost."""
+    ) -> tuple[Outcomes, Outcomes]:
+        """What becomes of each run, on a cautious and on a hopeful view of stalls.
+
+        No bank shows what a handoff after a stall does. Cautiously, it rescues nothing and costs at
+        least what the strong agent's failures do. Hopefully, it is as good as one at the start.
+        """
         table, cuts = self._table, plan.cuts(rate)
         routed = cuts.route.fires(plan.query_scores, self._lots[0])
         fires = np.concatenate([routed, cuts.step.fires(step_scores, self._lots[1, table.owner])])
@@ -44,42 +51,37 @@ class Replay:
         flagged, first = np.unique(self._handoffs.owner[fired], return_index=True)
         chance = np.full(len(table.runs), -1)
         chance[flagged] = fired[first]
-        success = ~table.failed + np.where(chance < 0, 0, self._gain[chance])
-        return success, np.where(chance < 0, self._weak_alone, self._cost[chance])
+        handed = chance >= 0
+        success = ~table.failed + np.where(handed, self._gain[chance], 0)
+        cost = np.where(handed, self._cost[chance], self._weak_alone)
+        if plan.stalled is None or not (late := plan.stalled * ~handed).any():
+            return (same := Outcomes(success, cost, handed)), same
+        gain, price = self._gain[: len(late)], self._cost[: len(late)]
+        views = (np.minimum(gain, 0), np.maximum(price, self._failure_cost)), (gain, price)
+        cautious, hopeful = (
+            Outcomes(success + late * gained, cost + late * paid, handed | (late > 0))
+            for gained, paid in views
+        )
+        return cautious, hopeful
 
     def merit(self, plan: Plan, step_scores: Floats) -> Floats:
         """Each group's successes over the usual budgets, less a charge if the plan minds cost."""
-        rates = np.linspace(0.1, 0.6, 11)
-        success, cost = np.mean([self.outcomes(plan, step_scores, rate) for rate in rates], axis=0)
+        rates = plan.least_rate + (1 - plan.least_rate) * np.linspace(0.1, 0.6, 11)
+        played = [self.outcomes(plan, step_scores, rate)[0] for rate in rates]
+        success, cost, _ = np.mean(played, axis=0)
         if plan.worth.per_cost:
             alone = slice(len(self._table.runs))
             success -= cost * max(self._gain[alone].mean(), 0.05) / self._cost[alone].mean()
         return np.bincount(self._table.groups, self._table.weights * success).astype(float)
 
     def frontier(self, plan: Plan, step_scores: Floats, wary: bool = False) -> tuple[Forecast, ...]:
-        table, handoffs = self._table, self._handoffs
-        if not handoffs.informed:
-            return tuple(Forecast(float(rate)) for rate in FRONTIER_RATES)
-        strong_success, strong_cost = self.outcomes(plan, step_scores, 1)
-        # Predicted outcomes add no evidence, so intervals are as wide as the recorded sample's.
-        sampled = len(set(handoffs.owner[handoffs.known])) / len(table.runs)
-        groups = table.groups.max() + 1
-
-        def ratio(values: Floats, base: Floats | float, low: float, high: float) -> Estimate:
-            base = table.weights * base
-            value = table.weights @ values / base.sum()
-            misses = np.bincount(table.groups, table.weights * values - value * base)
-            reach = 1.96 * np.sqrt(misses @ misses * groups / (groups - 1) / sampled) / base.sum()
-            return Estimate(*np.clip([value, value - reach, value + reach], low, high).tolist())
-
-        def forecast(rate: float) -> Forecast:
-            success, cost = self.outcomes(plan, step_scores, rate, wary)
-            return Forecast(
-                rate,
-                success=ratio(success, 1, 0, 1),
-                gap=ratio(success - strong_success, 1, -1, 1),
-                cost=ratio(cost, 1, 0, np.inf) if handoffs.priced else None,
-                cost_share=ratio(cost, strong_cost, 0, np.inf) if handoffs.priced else None,
-            )
-
-        return tuple(map(forecast, FRONTIER_RATES.tolist()))
+        """A forecast at the plan's least rate, and at each whole percent above it."""
+        rates = np.unique(np.maximum(FRONTIER_RATES, plan.least_rate)).tolist()
+        if not self._handoffs.informed:
+            return tuple(map(Forecast, rates))
+        intervals = Intervals(self._table, self._handoffs, self.outcomes(plan, step_scores, 1)[0])
+        # At a rate of 1 the strong agent has every task, so there is nothing to be wary of.
+        return tuple(
+            intervals.forecast(rate, *self.outcomes(plan, step_scores, rate, wary and rate < 1))
+            for rate in rates
+        )

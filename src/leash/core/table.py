@@ -10,6 +10,8 @@ from leash.errors import LeashError
 
 FEWEST_OF_A_CLASS = 5
 FOLDS = 5
+NEARLY_ALL = 0.8
+"""A weak agent that fails this share of tasks leaves at most a fifth of them to save on."""
 
 
 class Table:
@@ -19,6 +21,7 @@ class Table:
         self.runs = runs = list(bank)
         _require_both_classes(bank)
         self.failed = np.array([not run.passed for run in runs])
+        self.stalled = np.array([run.stalled for run in runs])
         self.weights = np.array([run.weight for run in runs])
         self.groups = _groups(bank)
         if min(len(set(self.groups[side])) for side in (self.failed, ~self.failed)) < 2:
@@ -56,12 +59,19 @@ def why_no_fit(passes: int, failures: int) -> str | None:
     """Why a bank with this many passed and failed tasks cannot be fitted, or None if it can."""
     if not passes + failures:
         return "The bank is empty. Add the weak agent's runs on reference tasks first."
-    if min(passes, failures) < FEWEST_OF_A_CLASS:
+    if min(passes, failures) >= FEWEST_OF_A_CLASS:
+        return None
+    counts = (
+        f"The bank has {passes} passed and {failures} failed tasks, and a fit needs at least "
+        f"{FEWEST_OF_A_CLASS} of each."
+    )
+    # With this many failures, even the passes that a fit needs would leave nearly all failed.
+    if failures / (failures + FEWEST_OF_A_CLASS) >= NEARLY_ALL:
         return (
-            f"The bank has {passes} passed and {failures} failed tasks, and a fit needs at least "
-            f"{FEWEST_OF_A_CLASS} of each. Add {'easier' if passes < failures else 'harder'} tasks."
+            f"leash would save next to nothing here, since the weak model fails nearly every task. "
+            f"{counts} Try a more capable weak model. Add easier tasks only if your work has them."
         )
-    return None
+    return f"{counts} Add {'easier' if passes < failures else 'harder'} tasks."
 
 
 def _require_both_classes(bank: Bank) -> None:

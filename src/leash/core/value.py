@@ -128,4 +128,6 @@ class Planner:
         return replace(watch, maxima=self._table.maxima(scores)), scores
 
     def _draft(self, watch: Watch, query_share: float) -> Plan:
-        return Plan(self._worth, query_share, self._query_scores, self._table.weights, watch, watch)
+        weights, stalled = self._table.weights, 1.0 * self._table.stalled
+        draft = Plan(self._worth, query_share, self._query_scores, weights, watch, watch)
+        return replace(draft, stalled=stalled) if stalled.any() else draft
