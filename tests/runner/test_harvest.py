@@ -1,5 +1,8 @@
 """What a fit and the baselines get from a run."""
 
+import hashlib
+from pathlib import Path
+
 import pytest
 
 from leash import events
@@ -7,6 +10,8 @@ from leash.runs import Run
 from leash.runs.harvest import harvest
 from leash.runs.rebuild import steps
 from leash.strategies.arms import STRONG, WEAK
+from leash.tasks import Task
+from tests import scripted
 from tests.runner.rig import Paid, tasks
 
 pytestmark = pytest.mark.asyncio
@@ -44,3 +49,77 @@ async def test_costs_are_money_or_own_model_time_and_never_a_servers_latency(
     bank = harvest([Run(rig.out)]).bank
     [task] = bank
     assert (bank.unit, task.strong_passed, task.strong_cost is None) == (unit, True, not unit)
+
+
+async def test_a_strong_outcome_joins_only_the_same_task(rig, tmp_path):
+    await rig.play(WEAK, tasks(2))
+    first, rig.out = rig.out, tmp_path / "other"
+    await rig.play(STRONG, [tasks(1)[0], Task(id="t1", instruction="Another task.")])
+    bank = harvest([Run(first), Run(rig.out)]).bank
+    assert [run.strong_passed for run in bank] == [True, None]
+
+
+async def test_the_fingerprint_changes_when_a_strong_verdict_is_overturned(rig):
+    for arm in (WEAK, STRONG):
+        await rig.play(arm, tasks(1))
+    run, fingerprints = Run(rig.out), []
+    for score in (1, 0):
+        run.journal("strong", "t0").append(events.Labelled(score=score, origin="person"))
+        fingerprints.append(harvest([run]).fingerprint)
+    # Evaluation runs hold the first, and resume only while it stays the same.
+    assert fingerprints[0] == hashlib.sha256(b"[('t0', 1.0, 1)]").hexdigest()[:16]
+    assert fingerprints[1] != fingerprints[0]
+
+
+async def test_an_unpriced_weak_model_is_free_beside_a_paid_strong_one(rig):
+    for arm in (WEAK, STRONG):
+        await rig.play(arm, tasks(1))
+    bank = harvest([Run(rig.out)]).bank
+    [task] = bank
+    assert (bank.unit, task.per_step["weak_costs"].tolist()) == ("usd", [0, 0])
+
+
+async def test_a_price_given_after_the_episodes_reaches_the_bank(rig):
+    rig.strong = Paid('click "win"', provider="local")
+    for arm in (WEAK, STRONG):
+        await rig.play(arm, tasks(1), prices={})
+    assert harvest([Run(rig.out)]).bank.unit == "s"
+    await rig.play(STRONG, tasks(1))
+    bank = harvest([Run(rig.out)]).bank
+    assert (bank.unit, [run.strong_cost for run in bank]) == ("usd", [pytest.approx(0.1)])
+
+
+@pytest.mark.parametrize(
+    ("replies", "episode", "stalled"),
+    [
+        (['click "a"', 'click "lose"'], {}, False),
+        (['click "a"', 'click "win"'], {"weak_steps": 1}, True),
+        (['click "missing"'], {"stuck_after": 2}, True),
+    ],
+    ids=["failed", "out of steps", "stuck"],
+)
+async def test_the_bank_knows_which_runs_stalled(rig, replies, episode, stalled):
+    rig.weak = scripted.Model(*replies)
+    await rig.play(WEAK, tasks(1), episode=episode)
+    assert [run.stalled for run in harvest([Run(rig.out)]).bank] == [stalled]
+
+
+async def test_a_resumed_conversation_is_left_out_and_counted(rig):
+    resumed = Task(id="paused", instruction="Win.", setup={"resumed_by": "weak"})
+    await rig.play(WEAK, [*tasks(1), resumed])
+    found = harvest([Run(rig.out)])
+    assert found.bank.tasks == {"t0"}
+    assert found.left_out == {"are gateway conversations that went on after a pause": 1}
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"\x93NUMPY{")])
+async def test_an_episode_with_a_damaged_state_is_left_out_counted_and_named(rig, caplog, damage):
+    for task, risk in zip(tasks(3), (0, 1, 0), strict=True):
+        rig.weak = scripted.Model(('click "win"', risk))
+        await rig.play(WEAK, [task])
+    run = Run(rig.out)
+    damage(blob := run.blob(run.record("weak", "t1").of(events.Proposed)[-1].state))
+    found = harvest([run])
+    assert found.bank.tasks == {"t0", "t2"}
+    assert found.left_out == {"have a lost or damaged state file": 1}
+    assert "task 't1'" in caplog.text and blob.name in caplog.text

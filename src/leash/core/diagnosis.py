@@ -96,6 +96,8 @@ def _on_bank(table: Table, handoffs: Handoffs) -> list[str]:
             "The gates rank by risk alone. Record the strong agent on some tasks that the weak "
             "one failed, so that they can rank by gain and predict success and cost."
         )
-    elif handoffs.priced and np.isnan(table.series("weak_costs")).any():
+    elif handoffs.priced and (
+        np.isnan(costs := table.series("weak_costs")).any() or not costs.any()
+    ):
         verdicts.append("Predicted costs count weak steps as free where the bank has no cost.")
     return verdicts

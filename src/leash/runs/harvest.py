@@ -1,18 +1,23 @@
 """From finished runs to a bank."""
 
 import hashlib
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Literal
 
 from leash import events
 from leash.core import Bank
+from leash.errors import LeashError
+from leash.ledger.pricing import Pricing
+from leash.prompt import State
 from leash.runs.folder import Run
 from leash.runs.journal import reading_many
 from leash.runs.record import Record, total_s, total_usd
+from leash.scores import PASS_SCORE
 
 Unit = Literal["usd", "s", ""]
 
@@ -25,6 +30,8 @@ class Example:
     record: Record
     handoffs: Sequence[Record]
     """Episodes of the same task in which the strong agent took over."""
+    states: Sequence[State] = field(compare=False, repr=False)
+    """The hidden state of the first prompt, then that of each step."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,10 @@ class Harvest:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with any episode or label that a fit would learn from."""
-        facts = [(e.record.task.id, e.record.score, len(e.handoffs)) for e in self.examples]
+        facts = [
+            (e.record.task.id, e.record.score, len(e.handoffs), *_corrections(e.handoffs))
+            for e in self.examples
+        ]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def where(self, keep: Callable[[Record], bool]) -> "Harvest":
@@ -76,7 +86,7 @@ def bank_from_runs(*folders: Path | str) -> Bank:
 @reading_many()
 def harvest(runs: Iterable[Run]) -> Harvest:
     """The weak agent's own episodes, each with what the strong agent did on the same task."""
-    found = [(run, record.without_pages()) for run in runs for record in run.records()]
+    found = [(run, record) for run in runs for record in _priced_records(run)]
     handoffs, strong_models = defaultdict(list), set()
     for run, record in found:
         if record.escalated and record.passed is not None and _undisturbed(record):
@@ -91,12 +101,29 @@ def harvest(runs: Iterable[Run]) -> Harvest:
             left_out[reason] += 1
             continue
         # Several strategies can hold copies of one episode. A corrected label wins among them.
-        states = (record.task.id, *(step.state for step in record.of(events.Proposed)))
-        if states not in examples or record.of(events.Labelled):
-            examples[states] = Example(run, record, handoffs[record.task.id])
+        steps = [step.state or "" for step in record.of(events.Proposed)]
+        key = (record.task.id, *steps)
+        if key in examples and not record.of(events.Labelled):
+            continue
+        try:
+            states = list(map(run.state, [record.of(events.Queried)[0].state, *steps]))
+        except LeashError as error:
+            left_out["have a lost or damaged state file"] += 1
+            logging.getLogger(__name__).warning(
+                f"The {record.strategy} episode of task {record.task.id!r} is left out. {error}"
+            )
+            continue
+        # Different runs may use one id for different tasks.
+        others = [other for other in handoffs[record.task.id] if other.task.same_as(record.task)]
+        examples[key] = Example(run, record, others, states)
     alike = _of_one_stamp_a_run(examples.values())
     left_out["had another prompt than most in their run"] = len(examples) - len(alike)
     return Harvest(alike, +left_out, frozenset(filter(None, strong_models)))
+
+
+def _priced_records(run: Run) -> Iterator[Record]:
+    """At the prices that the run's report uses, which may have been given after the episodes."""
+    return map(Pricing(run.config).priced, map(Record.without_pages, run.records()))
 
 
 def _of_one_stamp_a_run(examples: Collection[Example]) -> list[Example]:
@@ -110,7 +137,18 @@ def _of_one_stamp_a_run(examples: Collection[Example]) -> list[Example]:
     return [example for example in examples if stamp(example) == usual[example.run]]
 
 
+def _corrections(records: Iterable[Record]) -> Iterator[tuple[int, bool | None]]:
+    """The place and outcome of each episode whose first verdict was overturned."""
+    for index, record in enumerate(records):
+        scores = [e.score for e in record.events if isinstance(e, events.Ended | events.Labelled)]
+        first = next(score for score in scores if score is not None)
+        if (first >= PASS_SCORE) != record.passed:
+            yield index, record.passed
+
+
 def _unusable(record: Record) -> str | None:
+    if record.resumed:
+        return "are gateway conversations that went on after a pause"
     if not record.ended:
         return "broke before the end"
     if record.passed is None:
@@ -123,16 +161,17 @@ def _unusable(record: Record) -> str | None:
 
 
 def _undisturbed(record: Record) -> bool:
-    """At most one handoff, and nobody stepped in or called it off."""
+    """At most one handoff, and nobody stepped in, paused it or called it off."""
     return not (
-        any(handoff.to != "strong" for handoff in record.of(events.HandedOver))
+        record.resumed
+        or any(handoff.to != "strong" for handoff in record.of(events.HandedOver))
         or any(not second.withheld for second in record.of(events.Reconsidered))
         or (record.ended and record.ended.ending == "gave_up")
     )
 
 
 def _bank_of(example: Example, unit: Unit) -> Bank:
-    run, record = example.run, example.record
+    record = example.record
     assert record.ended and record.label and record.passed is not None
     steps = record.of(events.Proposed)
     reviews = {step: r.passed for r in record.of(events.Reviewed) for step in r.steps}
@@ -148,8 +187,8 @@ def _bank_of(example: Example, unit: Unit) -> Bank:
     bank = Bank(record.started.stamp, unit)
     bank.add(
         task=record.task.id,
-        query=run.state(record.of(events.Queried)[0].state),
-        steps=[run.state(step.state or "") for step in steps],
+        query=example.states[0],
+        steps=example.states[1:],
         passed=record.passed,
         step_passed=[reviews.get(s.step, record.passed) for s in steps] if reviews else None,
         logprobs=None if None in logprobs else logprobs,
@@ -162,6 +201,7 @@ def _bank_of(example: Example, unit: Unit) -> Bank:
         weak_costs=_weak_costs(record, unit),
         strong_cost=strong_cost,
         handoffs={step: outcome for step, outcome in outcomes.items() if step < len(steps)},
+        stalled=record.ended.ending in ("stuck", "step_limit"),
     )
     return bank
 
@@ -179,15 +219,16 @@ def _strong_cost(record: Record, unit: Unit) -> float | None:
     return cost and cost + (_total(shadow, unit) or 0)
 
 
-def _weak_costs(record: Record, unit: Unit) -> list[float | None] | None:
+def _weak_costs(record: Record, unit: Unit) -> list[float] | None:
+    """Each step's cost. The weak model is the user's own, so without a price it counts as free."""
     costs, bills = [], []
     for event in record.events:
         if isinstance(event, events.Billed) and event.role == "weak":
             bills.append(event)
         elif isinstance(event, events.Proposed):
-            costs.append(_total(bills, unit))
+            costs.append(_total(bills, unit) or 0)
             bills = []
-    return None if None in costs else costs
+    return costs if unit else None
 
 
 def _total(bills: Sequence[events.Billed], unit: Unit) -> float | None:
