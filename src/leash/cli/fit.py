@@ -28,12 +28,13 @@ def fit(
     save_bank: Annotated[Path | None, typer.Option(help="Also write the bank here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a policy, and say how good it is."""
+    """Fit a policy, and say what it is predicted to save."""
     import json
     from dataclasses import asdict
 
     from leash.cli import console
     from leash.config import Config, load_config, parse_config
+    from leash.core.saving import predict_saving
     from leash.errors import LeashError
     from leash.workflows.policies import fit_policy, gather
 
@@ -62,7 +63,9 @@ def fit(
     policy.save(path)
     if as_json:
         facts = {"diagnosis": asdict(policy.diagnosis), "forecast": asdict(policy.forecast)}
-        print(json.dumps({"policy": str(path), "budget": policy.budget, **facts}))
+        saves, summary = predict_saving(policy)
+        saving = {"summary": summary, "saves": saves}
+        print(json.dumps({**saving, "policy": str(path), "budget": policy.budget, **facts}))
     else:
         console.show_policy(policy, console.results)
         console.results.print(f"Policy: {path}")

@@ -55,7 +55,20 @@ def load_policy(config: Config) -> Policy:
             f"{config.policy} learnt what a handoff gains from {', '.join(sorted(others))}. "
             f"What it predicts may not hold for {config.strong.model}: collect and fit again."
         )
-    return _at_budget(policy, config)
+    policy = _at_budget(policy, config)
+    if doubt := doubt_about(policy):
+        logging.getLogger(__name__).warning(f"{config.policy}: {doubt}")
+    return policy
+
+
+def doubt_about(policy: Policy) -> str | None:
+    """What to tell whoever puts a policy to work whose gates have not beaten chance."""
+    if policy.diagnosis.has_signal or policy.budget in (0, 1):
+        return None
+    return (
+        "Neither gate was clearly better than chance on the reference tasks, so the tasks that it "
+        "hands over may be no better than a random pick. Collect more tasks and fit again."
+    )
 
 
 def _at_budget(policy: Policy, config: Config) -> Policy:
