@@ -26,7 +26,7 @@ FAMILIES = (
     site.SameAuthor(),
     site.AddRedirect(),
     short.OpenList(),
-    short.FindProduct(),
+    short.OpenProduct(),
 )
 
 _WORDING_SPLITS = ("open", "open", "open", "holdout", "sealed")

@@ -5,6 +5,7 @@ small one passes none of the others.
 """
 
 from benchmarks.office.expert import admin
+from benchmarks.office.expert.pages import click
 from benchmarks.office.families.base import Family
 
 
@@ -23,21 +24,18 @@ class OpenList(Family):
         yield admin.listing(values["kind"])
 
 
-class FindProduct(Family):
-    name = "find-product"
+class OpenProduct(Family):
+    name = "open-product"
     split = "short"
     start = "admin/shop/product/"
-    wordings = (
-        'Search for "{product}".',
-        'Look up "{product}" with the search box.',
-        'Search the products for "{product}".',
-    )
+    wordings = ('Open the product "{product}".', "Go to the {product} page.", 'Show "{product}".')
 
     def draw(self, records, rng):
-        return {"product": rng.choice(records["product"])["name"]}
+        return {"product": rng.choice(records["product"][:10])["name"]}
 
     def apply(self, records, values):
-        return {"check_url": f"q={values['product'].replace(' ', '+')}"}
+        return {"check_text": f"Change product {values['product']}"}
 
     def plan(self, values):
-        yield admin.search("product", values["product"])
+        form = admin.Edit("product", values["product"])
+        yield lambda page: click(page.named("link", values["product"])) or form(page)
