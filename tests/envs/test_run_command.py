@@ -25,7 +25,8 @@ pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 def configure(server, dialect, more=""):
     section = "".join(f'{key} = "{value}"\n' for key, value in server.section().items())
-    Path("leash.toml").write_text(f'[strong]\n{section}dialect = "{dialect}"\n{more}')
+    free = '[prices."acme-1"]\ninput = 0\noutput = 0\n'
+    Path("leash.toml").write_text(f'{free}[strong]\n{section}dialect = "{dialect}"\n{more}')
 
 
 def run(*arguments):

@@ -29,6 +29,7 @@ suite = "miniwob"
 families = ["click-button"]
 seeds = [1]
 """
+FREE = '[prices."acme-1"]\ninput = 0\noutput = 0\n'
 
 
 @pytest.fixture
@@ -89,11 +90,12 @@ def test_every_fault_is_named_in_one_go(doctor):
         assert found[check].startswith("failed") and said in found[check]
 
 
-def test_an_unpriced_server_on_loopback_is_only_a_warning(doctor):
+def test_an_unpriced_server_on_loopback_fails_and_a_stray_price_is_pointed_out(doctor):
+    stray = '[prices."acme1"]\ninput = 1\noutput = 1\n'
     with ChatServer() as server:
-        found = doctor(server.section(dialect="dom"), '[prices."acme1"]\ninput = 1\noutput = 1')
-    assert found["ok"] and found["max_usd"] is None
-    assert "Did you mean 'acme-1'" in found["prices"]
+        unpriced, free = (doctor(server.section(dialect="dom"), stray + p) for p in ("", FREE))
+    assert not unpriced["ok"] and 'Add [prices."acme-1"]' in unpriced["prices"]
+    assert free["ok"] and "Did you mean 'acme-1'" in free["prices"]
 
 
 def test_a_refused_key_is_named_and_never_shown(doctor, monkeypatch):
@@ -134,7 +136,7 @@ def test_a_text_only_model_is_not_sent_to_a_desktop(doctor):
     Path("tasks.csv").write_text("id,instruction,command\neditor,Save,mousepad")
     with ChatServer() as server:
         blind, seeing = (
-            doctor(server.section(dialect=name), base=OWN_TASKS) for name in ("dom", "qwen3-vl")
+            doctor(server.section(dialect=name), FREE, OWN_TASKS) for name in ("dom", "qwen3-vl")
         )
     assert blind["environment"].startswith("failed: editor is on a desktop")
     opened = [check["detail"] for check in seeing["checks"] if check["name"] == "environment"]
@@ -154,6 +156,6 @@ def test_a_gateway_needs_no_dialect_and_has_a_policy_of_its_own(doctor, rig):
     scripted.policy(WeakModel(rig.weak, PassThrough()).stamp).save("policy.leash")
     with ChatServer() as server:
         section = {key: value for key, value in server.section().items() if key != "dialect"}
-        found = doctor(section, base='[weak]\nmodel = "scripted"\n')
+        found = doctor(section, FREE, base='[weak]\nmodel = "scripted"\n')
     assert found["ok"] and found["policy"].startswith("ok")
     assert found["config"].startswith("warning: Only the gateway")

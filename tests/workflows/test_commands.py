@@ -35,7 +35,9 @@ def test_by_default_leash_matches_the_strong_agent_and_skips_what_it_cannot_resc
 
 def test_the_demo_does_all_of_it_and_prints_a_table(world):
     result = CliRunner().invoke(app, "demo -c leash.toml", catch_exceptions=False)
-    rows = [line.split()[0] for line in result.stdout.splitlines() if "%" in line]
+    verdict, table, _ = result.stdout.split("\n\n")
+    assert "leash saves model time" in verdict.splitlines()[0]
+    rows = [line.split()[0] for line in table.splitlines() if "%" in line]
     assert rows == ["strategy", "weak", "strong", "leash", "random"]
     assert "Out-of-fold AUROC" in result.stderr and "weak: 60/60" in result.stderr
 
