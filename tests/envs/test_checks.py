@@ -10,7 +10,7 @@ from leash.envs.programs import Place
 from leash.envs.setup import Setup
 from leash.errors import EnvironmentBroken
 from leash.tasks import Task
-from tests.envs.rig import needs_chromium
+from tests.envs.rig import needs_chromium, text
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -109,3 +109,54 @@ async def test_a_bad_selector_or_preparation_breaks_the_episode_before_its_first
         with pytest.raises(EnvironmentBroken, match=cause):
             async with host.open(site.task("", **setup)) as web:
                 await web.reset()
+
+
+@needs_chromium
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"check_text": "cancelled"},
+        {"check_selector": "p"},
+        {"check_url": "127.0.0.1"},
+        {"check_command": "true"},
+    ],
+)
+async def test_a_task_that_passes_before_any_action_is_an_error_unless_declared(host, site, check):
+    with pytest.raises(EnvironmentBroken, match=r"before any action.*`prepare`.*`needs_no_change`"):
+        async with host.open(site.task("<p>Cancelled", **check)) as web:
+            await web.reset()
+    async with host.open(site.task("<p>Cancelled", needs_no_change=True, **check)) as web:
+        await web.reset()
+        assert await web.score() == 1
+
+
+@needs_chromium
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"check_answer": "yes"},
+        {"check_python": "checks.py:raises"},
+        {"check_command": "python3 -c 'open(\"missing\")'"},
+    ],
+)
+async def test_one_check_that_fails_or_cannot_run_yet_lets_a_task_start(
+    host, site, tmp_path, check
+):
+    (tmp_path / "checks.py").write_text(FUNCTIONS)
+    task = site.task("Cancelled", check_text="cancelled", folder=str(tmp_path), **check)
+    async with host.open(task) as web:
+        assert text(await web.reset()) == "Cancelled"
+
+
+@needs_chromium
+async def test_the_early_check_leaves_a_dialog_to_the_agent(host, site, tmp_path):
+    (tmp_path / "checks.py").write_text("def gone(outcome): return 'Figs' not in outcome.text")
+    page = "<p id=p>Figs</p><script>if (confirm('Remove?')) p.remove()</script>"
+    task = site.task(page, check_python="checks.py:gone", folder=str(tmp_path))
+    async with host.open(task) as web:
+        assert text(await web.reset()) == "Remove?"
+        await web.step([Click(element="OK")])
+        assert await web.score() == 1
+    with pytest.raises(EnvironmentBroken, match="before any action"):
+        async with host.open(site.task(page, check_command="true")) as web:
+            await web.reset()

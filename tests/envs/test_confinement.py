@@ -87,3 +87,13 @@ async def test_a_saved_login_is_used_on_request_and_never_written(site, tmp_path
         async with host.open(site.task(greeting)) as web:
             assert text(await web.reset()) == "who=ada"
     assert login.read_text() == saved
+
+
+@pytest.mark.parametrize("asked", [True, False])
+async def test_root_is_told_once_that_it_gets_no_sandbox(site, monkeypatch, caplog, asked):
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    async with aclosing(envs.host(EnvironmentSettings(sandbox=asked))) as host:
+        for _ in range(2):
+            async with host.open(site.task("")):
+                pass
+    assert caplog.text.count("cannot run as root") == asked

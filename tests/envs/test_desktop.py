@@ -179,3 +179,13 @@ async def test_a_command_that_fails_breaks_the_episode_in_its_own_words(host):
     with pytest.raises(EnvironmentBroken, match="no-such-editor: not found"):
         async with host.open(task("no-such-editor")):
             pass
+
+
+async def test_a_task_that_passes_before_any_action_is_an_error_unless_declared(host):
+    done = {"prepare": "touch saved", "check_command": "test -e saved"}
+    with pytest.raises(EnvironmentBroken, match="before any action"):
+        async with host.open(task("mousepad", **done)) as desktop:
+            await desktop.reset()
+    async with host.open(task("mousepad", needs_no_change=True, **done)) as desktop:
+        await desktop.reset()
+        assert await desktop.score() == 1

@@ -152,6 +152,20 @@ async def test_a_run_refuses_a_task_that_would_log_a_secret(tmp_path, monkeypatc
     assert "otter" not in str(refused.value)
 
 
+@pytest.mark.parametrize("written", ["{{CARD}}", "{{shop_pin}}", "{{ SHOP_PIN }}"])
+async def test_a_placeholder_that_would_be_typed_as_it_stands_is_refused_before_any_task(
+    tmp_path, monkeypatch, written
+):
+    monkeypatch.setenv("SHOP_PIN", VALUE)
+    config = parse_config({"environment": {"secrets": ["SHOP_PIN"]}})
+    fine = envs.one_task("Enter {{SHOP_PIN}}, then Dear {{name}} {{ CITY }}.", "shop.example")
+    envs.vet([fine], config.environment)
+    async with Runner(config, tmp_path) as runner:
+        with pytest.raises(LeashError, match=r"as it stands.*`secrets` under"):
+            await runner.play(arms.WEAK, [fine, envs.one_task(f"Enter {written}", "shop.example")])
+    assert not list(runner.run.records())
+
+
 def test_a_secret_that_is_not_set_is_named_before_anything_starts(monkeypatch):
     monkeypatch.delenv("SHOP_PIN", raising=False)
     with pytest.raises(LeashError, match="SHOP_PIN is not set"):

@@ -164,3 +164,33 @@ def test_reading_tasks_and_making_a_host_import_no_driver():
 envs.one_task("Look.", "example.com"); envs.host(envs.EnvironmentSettings())
 print({"playwright", "Xlib"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", "instruction,Needs no change\nA,TRUE\nB,FALSE\nC,"),
+        ("t.csv", "instruction;needs_no_change\nA;WAHR\nB;FALSCH\nC;0"),
+        (
+            "t.jsonl",
+            '{"task": "A", "needs_no_change": true}\n{"task": "B", "needs_no_change": false}\n'
+            '{"task": "C", "needs_no_change": null}',
+        ),
+        (
+            "t.toml",
+            "needs_no_change = true\n[[task]]\ntask = 'A'\n[[task]]\ntask = 'B'\n"
+            "needs_no_change = false\n[[task]]\ntask = 'C'\nneeds_no_change = 'no'",
+        ),
+    ],
+)
+def test_a_task_is_declared_to_need_no_change_as_spreadsheets_spell_it(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    tasks = envs.tasks(TaskSettings(file=tmp_path / name, url="a.example"))
+    plain = {"url": "https://a.example"}
+    assert [task.setup for task in tasks] == [plain | {"needs_no_change": True}, plain, plain]
+
+
+def test_a_declaration_that_is_neither_true_nor_false_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("instruction,url,needs_no_change\nA,a.example,maybe")
+    with pytest.raises(LeashError, match=r"Line 2.*'maybe'\. Write true or false"):
+        envs.tasks(TaskSettings(file=tmp_path / "t.csv"))

@@ -62,7 +62,7 @@ class Rig:
         monkeypatch.setattr("leash.envs.host", lambda settings: self.host)
 
     def runner(self, workers=1, **sections):
-        return Runner(parse_config(CONFIG | sections), self.out, workers=workers)
+        return Runner(parse_config(CONFIG | sections), self.out, workers=workers, retry=True)
 
     async def play(self, arm, tasks, workers=1, /, **sections):
         async with self.runner(workers, **sections) as runner:

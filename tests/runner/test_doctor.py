@@ -159,3 +159,38 @@ def test_a_gateway_needs_no_dialect_and_has_a_policy_of_its_own(doctor, rig):
         found = doctor(section, FREE, base='[weak]\nmodel = "scripted"\n')
     assert found["ok"] and found["policy"].startswith("ok")
     assert found["config"].startswith("warning: Only the gateway")
+
+
+ONE_FILE = '[weak]\nmodel = "scripted"\n[tasks]\nfile = "tasks.csv"\n'
+LOCAL = {"provider": "local", "model": "scripted", "dialect": "dom"}
+
+
+@pytest.fixture
+def on_own_tasks(doctor, rig, monkeypatch):
+    monkeypatch.setattr("leash.strong.load", lambda settings: rig.weak)
+
+    def run(instruction="Look.", environment=""):
+        Path("tasks.csv").write_text(f"instruction,url\nFirst.,a.example\n{instruction},b.example")
+        return doctor(LOCAL, f"[environment]\n{environment}", ONE_FILE)
+
+    return run
+
+
+def test_an_expired_login_or_an_unlisted_secret_of_any_task_fails(on_own_tasks):
+    cookie = {"name": "session", "value": "1", "domain": ".b.example", "expires": 1}
+    Path("login.json").write_text(json.dumps({"cookies": [cookie]}))
+    found = on_own_tasks(environment='login = "login.json"')
+    assert not found["ok"] and "login.json has expired" in found["tasks"]
+    found = on_own_tasks("Type {{PIN}}.")
+    assert not found["ok"] and "{{PIN}} as it stands" in found["tasks"]
+
+
+@pytest.mark.parametrize(
+    ("user", "environment", "said"),
+    [(0, "", "warning: .* as root"), (0, "sandbox = false", "ok: .* off"), (1000, "", "ok: .* on")],
+)
+def test_a_sandbox_that_root_cannot_have_is_shown(
+    on_own_tasks, monkeypatch, user, environment, said
+):
+    monkeypatch.setattr("os.geteuid", lambda: user)
+    assert re.match(said, on_own_tasks(environment=environment)["sandbox"])

@@ -14,6 +14,7 @@ from leash.envs.setup import Setup
 from leash.errors import LeashError, needs_extra, suggestion
 from leash.protocols import Dialect, TextModel
 from leash.runner.crew import GREETING
+from leash.runner.keys import environment_of, scrubbing_keys
 from leash.runner.site import Site, ThisProcess, open_site
 from leash.serve.deployment import muted
 from leash.strong.settings import StrongSettings
@@ -70,6 +71,9 @@ class Doctor:
         await self._check("tasks", self._list_tasks)
         for task in self._samples:
             await self._check("environment", partial(self._environment, task))
+        # On a cluster, the browsers run as whoever started the nodes.
+        if not self._config.cluster and any("url" in task.setup for task in self._samples):
+            await self._check("sandbox", self._sandbox)
         await self._check("policy", self._policy)
         await self._check("spending", self._spending)
 
@@ -179,7 +183,10 @@ class Doctor:
 
     async def _list_tasks(self) -> str:
         sections = (self._config.tasks, self._config.reference)
-        tasks, reference = (envs.tasks(section) if section else [] for section in sections)
+        with scrubbing_keys(self._config):
+            tasks, reference = (envs.tasks(section) if section else [] for section in sections)
+        envs.vet([*reference, *tasks], environment_of(self._config))
+        envs.require_login([*reference, *tasks], self._config.environment)
         # The first of those on pages, and the first of those on desktops.
         firsts = {"command" in task.setup: task for task in reversed([*reference, *tasks])}
         self._samples = [firsts[on_desktop] for on_desktop in sorted(firsts)]
@@ -200,10 +207,16 @@ class Doctor:
 
     async def _environment(self, task: Task) -> str:
         envs.require_sight([task], self._blind)
-        host = self._site.host(self._config.environment, workers=1)
+        host = self._site.host(environment_of(self._config), workers=1)
         async with aclosing(host), host.open(task) as opened:
             width, height = (await opened.reset()).screen
         return f"{task.id} opens, on a screen of {width} by {height}."
+
+    async def _sandbox(self) -> str:
+        settings = self._config.environment
+        if settings.sandbox_warning:
+            raise _Caveat(settings.sandbox_warning)
+        return f"Chromium's sandbox is {'on' if settings.sandbox else 'off, as the config asks'}."
 
     async def _policy(self) -> str:
         path = self._config.policy

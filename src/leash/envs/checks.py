@@ -6,8 +6,8 @@ import inspect
 import re
 import sys
 import unicodedata
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -18,10 +18,16 @@ from urllib.parse import unquote
 from leash.envs.programs import Place, Program
 from leash.envs.setup import Setup
 from leash.errors import EnvironmentBroken, LeashError, suggestion
+from leash.scores import PASS_SCORE
 from leash.tasks import Task
 
 COMMAND_TIMEOUT_S = 300
 MAX_VARIABLE_CHARS = 30_000
+ALREADY_DONE = (
+    "The task's checks all pass before any action, so they cannot tell whether the agent did it. "
+    "If an earlier episode left it done, give it a `prepare` command that undoes that. If nothing "
+    "has to change, set `needs_no_change` to true. Otherwise, make its checks stricter."
+)
 
 # Spreadsheets and web sites both curl quotes and lengthen dashes, each in its own way.
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
@@ -41,28 +47,51 @@ class Outcome:
     answer: str = ""
     """What the agent said on finishing."""
     url: str = ""
-    text: str = ""
-    """All that the last page shows, however far down, with placeholders for secrets."""
+    text: str | None = ""
+    """All that the last page shows, however far down, with placeholders for secrets. It is None
+    only before the first action, if a dialog hides the start page."""
 
 
 async def score(
     setup: Setup, outcome: Outcome, place: Place, selected: bool = False
 ) -> float | None:
     """The lowest score among the task's checks. `selected` is what its selector found."""
-    scores: list[float | None] = []
+    return min([float(s) async for s in _scores(setup, outcome, place, selected)], default=None)
+
+
+async def require_undone(
+    setup: Setup, outcome: Outcome, place: Place, selected: bool = False
+) -> None:
+    """Raise if the task passes before any action, since its agent would get the credit."""
+    if setup.needs_no_change or not setup.checked:
+        return
+    # A check that cannot run yet, as on a file that the agent has to write, has not passed.
+    try:
+        async with aclosing(_scores(setup, outcome, place, selected)) as scores:
+            async for one in scores:
+                if one < PASS_SCORE:
+                    return
+    except EnvironmentBroken:
+        return
+    raise EnvironmentBroken(ALREADY_DONE)
+
+
+async def _scores(
+    setup: Setup, outcome: Outcome, place: Place, selected: bool
+) -> AsyncGenerator[float]:
+    """The score of each check, the cheapest first."""
     if setup.check_text:
-        scores.append(_mentions(outcome.text, setup.check_text))
+        yield _mentions(outcome.text or "", setup.check_text)
     if setup.check_answer:
-        scores.append(_mentions(outcome.answer, setup.check_answer))
+        yield _mentions(outcome.answer, setup.check_answer)
     if setup.check_url:
-        scores.append(_url_matches(outcome.url, setup.check_url))
+        yield _url_matches(outcome.url, setup.check_url)
     if setup.check_selector:
-        scores.append(selected)
+        yield selected
     if setup.check_python:
-        scores.append(await _ask_function(setup, outcome))
+        yield await _ask_function(setup, outcome)
     if setup.check_command:
-        scores.append(await _ask_command(setup.check_command, outcome, place))
-    return min((float(score) for score in scores if score is not None), default=None)
+        yield await _ask_command(setup.check_command, outcome, place)
 
 
 @asynccontextmanager
@@ -134,7 +163,7 @@ def _url_matches(url: str, part: str) -> bool:
     return bool(re.search(pattern + (r"(?!\w)" if part[-1].isalnum() else ""), unquote(url)))
 
 
-async def _ask_function(setup: Setup, outcome: Outcome) -> float | None:
+async def _ask_function(setup: Setup, outcome: Outcome) -> float:
     function = find_function(setup.check_python, setup.folder)
     try:
         async with asyncio.timeout(COMMAND_TIMEOUT_S):

@@ -35,7 +35,7 @@ def find_chromium(setting: Path | None = None) -> str | None:
 class Chromium:
     def __init__(self, executable: Path | None = None, *, sandbox: bool = False) -> None:
         self._executable = executable
-        self._sandbox = sandbox and not (os.name == "posix" and os.geteuid() == 0)
+        self._sandbox = sandbox
         self._playwright: Playwright | None = None
         self._browser: Browser | None = None
         self._starting = asyncio.Lock()

@@ -18,7 +18,7 @@ class AnyHost:
 
     def __init__(self, settings: EnvironmentSettings) -> None:
         self._settings = settings
-        self._secrets = Secrets(settings.secrets)
+        self._secrets = Secrets(settings.secrets, settings.key_variables)
         self._hosts: dict[Kind, Host] = {}
         self._started = AsyncExitStack()
 

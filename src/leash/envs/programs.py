@@ -45,7 +45,9 @@ class Program:
 
 def tail(log: IO[bytes]) -> str:
     start = max(os.fstat(log.fileno()).st_size - TAIL_BYTES, 0)
-    return os.pread(log.fileno(), TAIL_BYTES, start).decode(errors="replace")
+    text = os.pread(log.fileno(), TAIL_BYTES, start).decode(errors="replace")
+    # The cut may fall inside a key, whose remainder would no longer be recognised as one.
+    return "[cut] " + text.partition("\n")[2] if start else text
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,32 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from leash.errors import LeashError
 
 MIN_CHARS = 4
+MIN_KEY_CHARS_ON_PAGES = 16
+"""A shorter key is a dummy such as "EMPTY", which a page may well use as a word."""
 MAX_MESSAGE_CHARS = 1000
 
 
 class Secrets:
-    """Read from environment variables. {{NAME}} stands for the value of NAME."""
+    """Read from environment variables. {{NAME}} stands for the value of NAME.
 
-    def __init__(self, names: Sequence[str] = ()) -> None:
-        values = {f"{{{{{name}}}}}": _read(name) for name in names}
-        # The longest first, since one secret may begin with another.
-        self._values = dict(sorted(values.items(), key=lambda pair: -len(pair[1])))
+    The variables in `keys` hold API keys, which are hidden alike but can never be typed.
+    """
+
+    def __init__(self, names: Sequence[str] = (), keys: Sequence[str] = ()) -> None:
+        self._values = {f"{{{{{name}}}}}": _read(name) for name in names}
         placeholders = "|".join(map(re.escape, self._values)) or "(?!)"
         self._placeholder = re.compile(f"({placeholders})")
-        spellings = [f"({_spellings(value)})" for value in self._values.values()]
-        self._value = re.compile("|".join([*spellings, placeholders]), re.IGNORECASE)
+        found = {f"[{name}]": os.environ.get(name, "").strip() for name in keys}
+        self._keys = {name: key for name, key in found.items() if len(key) >= MIN_CHARS}
+        long = {name: key for name, key in found.items() if len(key) >= MIN_KEY_CHARS_ON_PAGES}
+        self._scrub = _scrubber(self._values | long)
+        self._scrub_error = _scrubber(self._values | self._keys)
 
     def __bool__(self) -> bool:
         return bool(self._values)
@@ -36,20 +42,39 @@ class Secrets:
 
     def scrub(self, text: str) -> str:
         """Put placeholders for values. Do this before shortening a text, never after."""
-        names = list(self._values)
-        return self._value.sub(lambda m: names[m.lastindex - 1] if m.lastindex else m[0], text)
+        return self._scrub(text)
 
     def show_in(self, text: str) -> bool:
         return self.scrub(text) != text
 
+    def mistaken_in(self, text: str) -> str | None:
+        """A placeholder in the text that is meant for a secret, but would be typed as it stands."""
+        for found in re.finditer(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}", text):
+            proper = f"{{{{{found[1].upper()}}}}}"
+            # Unless it names a secret, {{ name }} is text for some template.
+            if found[0] not in self._values and (found[0] == proper or proper in self._values):
+                return found[0]
+        return None
+
     @contextmanager
-    def scrubbing_errors(self) -> Iterator[None]:
+    def scrubbing_errors(self, limit: int | None = MAX_MESSAGE_CHARS) -> Iterator[None]:
         try:
             yield
         except LeashError as error:
-            message = self.scrub(str(error))[:MAX_MESSAGE_CHARS]
+            message = self._scrub_error(str(error))[:limit]
             # A traceback would print the cause, which may quote the page.
-            raise type(error)(message) from None if self else error.__cause__
+            raise type(error)(message) from None if self or self._keys else error.__cause__
+
+
+def _scrubber(values: Mapping[str, str]) -> Callable[[str], str]:
+    """A function that replaces each value with its placeholder, and leaves placeholders alone."""
+    if not values:
+        return str
+    # The longest first, since one secret may begin with another.
+    names = sorted(values, key=lambda name: -len(values[name]))
+    spellings = [f"({_spellings(values[name])})" for name in names]
+    pattern = re.compile("|".join([*spellings, *map(re.escape, names)]), re.IGNORECASE)
+    return lambda text: pattern.sub(lambda m: names[m.lastindex - 1] if m.lastindex else m[0], text)
 
 
 def _read(name: str) -> str:

@@ -1,10 +1,12 @@
 """The [tasks] and [environment] sections."""
 
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from leash.envs.sites import ANYWHERE, full_url, parse_site
 from leash.settings import Settings
@@ -51,6 +53,28 @@ class EnvironmentSettings(Settings):
     """Off because leash cannot tell which window gets the value, nor hide it in screenshots."""
     display: str | None = None
     """An X display to drive, such as ":0". Without it each episode gets a private one."""
+    _key_variables: tuple[str, ...] = PrivateAttr(default=())
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        """The variables that hold API keys. Other sections name them, so they are no setting."""
+        return self._key_variables
+
+    def hiding(self, key_variables: Sequence[str]) -> Self:
+        settings = self.model_copy()
+        settings._key_variables = tuple(key_variables)
+        return settings
+
+    @property
+    def sandbox_warning(self) -> str | None:
+        """Why Chromium has no sandbox although one is asked for, if that is so."""
+        if not (self.sandbox and os.name == "posix" and os.geteuid() == 0):
+            return None
+        return (
+            "Chromium's sandbox is off, because it cannot run as root, so a hostile page is one "
+            "browser bug away from this machine. Run leash as another user, or accept that with "
+            "`sandbox = false` under [environment]."
+        )
 
     @field_validator("secrets")
     @classmethod

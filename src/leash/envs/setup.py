@@ -24,6 +24,8 @@ class Setup(Settings):
     check_answer: str = ""
     check_python: str = ""
     check_command: str = ""
+    needs_no_change: bool = False
+    """Its checks may pass before any action, as when the right thing is to leave all as it is."""
     folder: Path = Path()
     """Where the task file lies."""
 

@@ -34,6 +34,9 @@ _ALIASES = {
     "command": ("command", "start_command"),
 }
 _COMMANDS = ("command", "prepare", "check_command")
+# Spreadsheets write true and false in the user's language.
+_TRUE = {"true", "yes", "y", "x", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "waar"}
+_FALSE = {"false", "no", "n", "0", "0.0", "falsch", "faux", "falso", "onwaar"}
 
 
 def file_tasks(
@@ -83,7 +86,11 @@ def make_task(given: dict[str, Any], folder: Path, usual_url: str | None = None)
     name = fields.pop("id", "")
     if len(name) > MAX_ID_CHARS or not name.isprintable():
         raise ValueError(f"an id is one line of at most {MAX_ID_CHARS} characters.")
+    needs_no_change = _is_true("needs_no_change", fields.pop("needs_no_change", "false"))
     setup: dict[str, Any] = dict(fields)
+    # False is left out, so that a new column does not change the tasks that a run has finished.
+    if needs_no_change:
+        setup["needs_no_change"] = True
     if "url" in fields:
         setup |= _web_setup(fields)
     else:
@@ -106,6 +113,8 @@ def _known_fields(given: dict[str, Any]) -> dict[str, str]:
         value = next((given[key] for key in _ALIASES.get(name, (name,)) if key in given), None)
         if name == "sites" and isinstance(value, list):
             value = " ".join(map(str, value))
+        if name == "needs_no_change" and value is not None:
+            value = str(value)
         if isinstance(value, bool | list | dict):
             raise ValueError(f"{name} must be text.")
         text = "" if value is None else str(value).strip()
@@ -116,6 +125,12 @@ def _known_fields(given: dict[str, Any]) -> dict[str, str]:
         if plain(text):
             fields[name] = text
     return fields
+
+
+def _is_true(name: str, text: str) -> bool:
+    if (word := plain(text)) not in _TRUE | _FALSE:
+        raise ValueError(f"{name} is {text!r:.40}. Write true or false, or leave it empty.")
+    return word in _TRUE
 
 
 @lru_cache

@@ -5,7 +5,7 @@ import hashlib
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import chain
@@ -18,9 +18,12 @@ from leash.core.policy import Policy
 from leash.episode import Episode, Team
 from leash.errors import LeashError
 from leash.ledger import Spending
+from leash.ledger.pricing import Pricing
 from leash.protocols import Journal, Person
 from leash.replay import Player, Tapes
+from leash.runner.copying import copied_events
 from leash.runner.crew import Crew
+from leash.runner.keys import environment_of
 from leash.runner.queue import Queue
 from leash.runner.site import open_site
 from leash.runs import Record, Run
@@ -43,12 +46,13 @@ class Runner:
         workers: int = 1,
         progress: Progress | None = None,
         person: Person | None = None,
-        retry: bool = True,
+        retry: bool = False,
     ) -> None:
         """Without `retry`, an episode that broke after acting on a real screen stays an error."""
         if workers < 1:
             raise LeashError(f"There must be at least one worker, not {workers}.")
         self.config = config
+        self._environment = environment_of(config)
         self._workers = workers
         self._progress = progress or (lambda *_: None)
         self._person = person
@@ -77,7 +81,7 @@ class Runner:
             resources.callback(self._site.close)
             self.crew = Crew(self.config, self._site)
             resources.push_async_callback(self.crew.aclose)
-            self._host = self._site.host(self.config.environment, self._workers)
+            self._host = self._site.host(self._environment, self._workers)
             resources.push_async_callback(self._host.aclose)
             self._resources = resources.pop_all()
         return self
@@ -91,17 +95,10 @@ class Runner:
         The records are without their pages. At the run's cap, or when episode after episode breaks
         alike, it lets those under way end and then raises.
         """
-        envs.vet(tasks, self.config.environment)
+        envs.vet(tasks, self._environment)
         records = self._records[arm.name]
         queue = Queue(tasks, records, retry=self._retry)
-        setup = {
-            "policy": fingerprint(arm.policy) if arm.policy else None,
-            "rate": arm.rate,
-            "reference": arm.fitted_on,
-            "collects": arm.collects,
-            "manager": self.crew.directs(arm),
-        }
-        self.run.pin(arm.name, setup)
+        self._pin(arm)
         over = len(tasks) - len(queue)
         self._progress(arm.name, over, len(tasks))
 
@@ -122,6 +119,7 @@ class Runner:
                 queue.stop(error)
 
         if queue:
+            envs.require_login(queue, self._environment)
             team = replace(await self.crew.team(arm), person=self._person)
             envs.require_sight(tasks, self.crew.blind(team))
             self.run.pin(arm.name, self.crew.stamp(team))
@@ -130,7 +128,46 @@ class Runner:
                     group.create_task(work(team))
         if queue.error:
             raise queue.error
-        return [records[task.id] for task in tasks]
+        return self._priced(records[task.id] for task in tasks)
+
+    def copy(self, arm: Arm, originals: Sequence[Record]) -> list[Record]:
+        """Give a strategy the episodes of another that acts the same, and return its records."""
+        self._pin(arm)
+        records = self._records[arm.name]
+        for original in originals:
+            task_id = original.task.id
+            # The original's own record is without its pages.
+            whole = self.run.record(original.strategy, task_id)
+            assert whole
+            copied, own = copied_events(whole, arm.name), self.run.record(arm.name, task_id)
+            if not (own and (own.ended or own.events == copied)):
+                journal = self.run.journal(arm.name, task_id)
+                for event in copied:
+                    journal.append(event)
+                self._take_in(arm.name, task_id)
+        self._progress(arm.name, len(originals), len(originals))
+        return self._priced(records[original.task.id] for original in originals)
+
+    def owed(self, arm: Arm, tasks: Sequence[Task]) -> list[Task]:
+        """Those of the tasks that `play` would run, in its order."""
+        return list(Queue(tasks, self._records[arm.name], retry=self._retry))
+
+    def records(self, strategy: str) -> list[Record]:
+        """All that the run holds of a strategy, without their pages."""
+        return self._priced(self._records[strategy].values())
+
+    def _priced(self, records: Iterable[Record]) -> list[Record]:
+        return list(map(Pricing(self.run.config).priced, records))
+
+    def _pin(self, arm: Arm) -> None:
+        setup = {
+            "policy": fingerprint(arm.policy) if arm.policy else None,
+            "rate": arm.rate,
+            "reference": arm.fitted_on,
+            "collects": arm.collects,
+            "manager": self.crew.directs(arm),
+        }
+        self.run.pin(arm.name, setup)
 
     async def _episode(self, arm: Arm, team: Team, task: Task) -> events.Ended | events.Broke:
         records = self._records[arm.name]

@@ -2,9 +2,10 @@
 
 import re
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from leash import events
+from leash.envs.checks import ALREADY_DONE
 from leash.errors import LeashError
 from leash.runs import Record
 from leash.tasks import Task
@@ -32,7 +33,15 @@ class Queue:
     def __len__(self) -> int:
         return len(self._waiting)
 
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self._waiting)
+
     def holds_back(self, record: Record) -> bool:
+        """Whether to leave a broken episode alone, since doing it again could repeat an action.
+
+        A `prepare` command makes no difference. It may only sign in or copy a file, and one that
+        restores a database does not recall the mail that was sent.
+        """
         return record.left_traces and not self._retry
 
     def take(self) -> Task | None:
@@ -51,7 +60,8 @@ class Queue:
         if isinstance(outcome, events.Ended):
             self._fault = None
             return
-        if task.id in self._tried:
+        # A task that is already done costs nothing, and says nothing about the tasks after it.
+        if task.id in self._tried or outcome.error == ALREADY_DONE:
             return
         # Words with digits are ids, times and amounts, which differ within one fault.
         fault = re.sub(r"\S*\d\S*", "", outcome.error[:500])

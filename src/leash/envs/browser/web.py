@@ -1,13 +1,12 @@
 """Any web page, in a fresh profile for each episode."""
 
 import asyncio
-import json
+import logging
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 
-from playwright.async_api import BrowserContext, Error, Frame, StorageState
+from playwright.async_api import BrowserContext, Error, Frame, Request
 
 from leash.actions import Action, Finish
 from leash.envs import checks
@@ -16,16 +15,19 @@ from leash.envs.browser.document import FRAME_TIMEOUT_S, MAX_FRAMES, Document
 from leash.envs.browser.hands import Hands
 from leash.envs.browser.outline import Outline
 from leash.envs.browser.sight import Sight
+from leash.envs.browser.sign_in import SIGN_OUT, sign_in_signs
 from leash.envs.browser.window import Window
 from leash.envs.chromium import Chromium, browser_faults, first_line
+from leash.envs.login import SavedLogin
 from leash.envs.programs import Place
 from leash.envs.secrets import Secrets
 from leash.envs.settings import EnvironmentSettings
 from leash.envs.setup import Setup
 from leash.envs.sites import Sites
 from leash.envs.stepping import run_actions
-from leash.errors import BadAction, EnvironmentBroken, LeashError
+from leash.errors import BadAction, EnvironmentBroken
 from leash.observation import Observation
+from leash.scores import PASS_SCORE
 from leash.tasks import Task
 
 CLOSE_TIMEOUT_S = 10
@@ -55,8 +57,10 @@ class WebHost:
     def __init__(self, settings: EnvironmentSettings, secrets: Secrets) -> None:
         self._settings = settings
         self._secrets = secrets
-        self._login = _read_login(settings.login) if settings.login else None
-        self._chromium = Chromium(settings.chromium, sandbox=settings.sandbox)
+        self._login = SavedLogin(settings.login) if settings.login else None
+        if warning := settings.sandbox_warning:
+            logging.getLogger(__name__).warning(warning)
+        self._chromium = Chromium(settings.chromium, sandbox=settings.sandbox and not warning)
         self._border: Border | None = None
         self._starting = asyncio.Lock()
 
@@ -65,6 +69,9 @@ class WebHost:
         setup, settings = Setup.of(task), self._settings
         place = Place(setup.folder, {**os.environ, **checks.task_variables(task, setup)})
         territory = Territory(Sites([setup.url, *setup.sites, *settings.sites]))
+        login = self._login if self._login and self._login.covers(setup) else None
+        if login:
+            login.require_unexpired(setup)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(checks.prepared(setup, place))
             with browser_faults():
@@ -72,7 +79,7 @@ class WebHost:
                 context = await border.browser.new_context(
                     viewport={"width": settings.screen[0], "height": settings.screen[1]},
                     device_scale_factor=settings.scale,
-                    storage_state=self._login,
+                    storage_state=self._login.state if self._login else None,
                     accept_downloads=False,
                 )
                 stack.push_async_callback(_close, context)
@@ -82,7 +89,7 @@ class WebHost:
                 target = await (await window.tab()).session.send("Target.getTargetInfo")
             profile = target["targetInfo"]["browserContextId"]
             stack.enter_context(border.guarding(profile, territory))
-            yield Web(task, setup, place, window, settings, self._secrets)
+            yield Web(task, setup, place, window, settings, self._secrets, login)
 
     async def aclose(self) -> None:
         await self._chromium.aclose()
@@ -104,18 +111,22 @@ class Web:
         window: Window,
         settings: EnvironmentSettings,
         secrets: Secrets,
+        login: SavedLogin | None,
     ) -> None:
+        """`login` is the saved login, if it holds anything for this task's sites."""
         self._task, self._setup, self._place = task, setup, place
         self._window, self._settings, self._secrets = window, settings, secrets
         self._hands = Hands(window, secrets, Sites([setup.url, *setup.sites]))
         self._sight = Sight(window, Outline(secrets, self._hands.typed), settings)
         self._answer = ""
+        self._login, self._signed_out = login, False
+        if login:
+            window.page.context.on("request", self._note_sign_out)
 
     async def reset(self) -> Observation:
         with self._secrets.scrubbing_errors(), browser_faults():
-            await self._window.unless_interrupted(self._open(), extra_s=5)
-            with suppress(BadAction):  # What a page does unasked is not the agent's doing.
-                await self._window.settle()
+            await self._start()
+            await self._require_undone()
         return await self.step([])
 
     async def step(self, actions: Sequence[Action]) -> Observation:
@@ -128,19 +139,64 @@ class Web:
             )
 
     async def score(self) -> float | None:
-        setup, scrub = self._setup, self._secrets.scrub
         with self._secrets.scrubbing_errors(), browser_faults():
-            text, selected = "", False
-            if setup.check_text or setup.check_selector or setup.check_python:
-                text, selected = await self._last_page()
-            outcome = checks.Outcome(
-                task=self._task,
-                folder=setup.folder,
-                answer=self._answer,
-                url=scrub(self._window.page.url),
-                text=scrub(text),
-            )
-            return await checks.score(setup, outcome, self._place, selected)
+            text, selected = await self._last_page() if self._checks_read_page else ("", False)
+            score = await checks.score(self._setup, self._outcome(text), self._place, selected)
+            if score is None or score < PASS_SCORE:
+                await self._require_login_lasted()
+            return score
+
+    @property
+    def _checks_read_page(self) -> bool:
+        setup = self._setup
+        return bool(setup.check_text or setup.check_selector or setup.check_python)
+
+    def _outcome(self, text: str | None) -> checks.Outcome:
+        return checks.Outcome(
+            task=self._task,
+            folder=self._setup.folder,
+            answer=self._answer,
+            url=self._secrets.scrub(self._window.page.url),
+            text=text and self._secrets.scrub(text),
+        )
+
+    async def _require_undone(self) -> None:
+        found = None if self._checks_read_page else ("", False)
+        # A dialog is the agent's to answer, and a page may be leaving by itself.
+        if not (found or self._window.dialog):
+            with suppress(Error):
+                found = await self._window.unless_interrupted(self._read())
+        text, selected = found or (None, False)
+        await checks.require_undone(self._setup, self._outcome(text), self._place, selected)
+
+    async def _require_signed_in(self) -> None:
+        """Raise if the start page, just opened, turned the saved login away."""
+        if not self._login:
+            return
+        signs = await sign_in_signs(self._window, self._setup.url)
+        if signs.unauthorised:
+            raise self._login.expired("the start page answers 401")
+        if signs.turned_away or (signs.form and self._login.lost_a_server_cookie(self._setup)):
+            raise self._login.expired("the start page asks to sign in")
+
+    async def _require_login_lasted(self) -> None:
+        """Raise if the login expired during the episode. Signing out is the agent's own doing."""
+        if not self._login or self._signed_out:
+            return
+        self._login.require_unexpired(self._setup)
+        signs = await sign_in_signs(self._window, self._setup.url)
+        if signs.turned_away or signs.form:
+            # The agent may just have followed a link there, so the start page decides.
+            await self._start()
+
+    def _note_sign_out(self, request: Request) -> None:
+        self._signed_out |= bool(SIGN_OUT.search(request.url))
+
+    async def _start(self) -> None:
+        await self._window.unless_interrupted(self._open(), extra_s=5)
+        with suppress(BadAction):  # What a page does unasked is not the agent's doing.
+            await self._window.settle()
+        await self._require_signed_in()
 
     async def _open(self) -> None:
         page, url = self._window.page, self._setup.url
@@ -154,8 +210,10 @@ class Web:
             response = await page.goto(url, wait_until="commit", timeout=timeout_ms)
         except Error as error:
             if refusal := self._window.refusal():
+                expired = " If it is a sign-in service, the login has expired." * bool(self._login)
                 raise EnvironmentBroken(
                     f"{url} leads elsewhere: {refusal} Add it to `sites` if it belongs there."
+                    + expired
                 ) from error
             raise EnvironmentBroken(f"Cannot open {url}: {first_line(error)}") from error
         if response and response.status >= 500:
@@ -193,19 +251,6 @@ class Web:
         selector = self._setup.check_selector
         scope = frame or self._window.page
         return bool(selector and await scope.locator(selector).evaluate_all(_ANY_SHOWN))
-
-
-def _read_login(path: Path) -> StorageState:
-    try:
-        state: StorageState = json.loads(path.read_text("utf-8-sig"))
-        if not (isinstance(state, dict) and state.keys() & {"cookies", "origins"}):
-            raise ValueError
-    except (OSError, ValueError) as error:
-        fault = error.strerror if isinstance(error, OSError) else "it is not a saved login"
-        raise LeashError(
-            f"Cannot use {path}: {fault}. `playwright open --save-storage={path} URL` writes one."
-        ) from None
-    return state
 
 
 async def _close(context: BrowserContext) -> None:

@@ -101,7 +101,9 @@ class Desktop:
         self._answer = ""
 
     async def reset(self) -> Observation:
-        return await self.step([])
+        seen = await self.step([])
+        await checks.require_undone(self._setup, self._outcome(), self._place)
+        return seen
 
     async def step(self, actions: Sequence[Action]) -> Observation:
         with self._secrets.scrubbing_errors():
@@ -121,11 +123,13 @@ class Desktop:
         )
 
     async def score(self) -> float | None:
-        outcome = checks.Outcome(task=self._task, folder=self._place.folder, answer=self._answer)
         with self._secrets.scrubbing_errors():
             # A failed check would mean nothing with the display lost, or a file not yet saved.
             await self._line.ask("rest")
-            return await checks.score(self._setup, outcome, self._place)
+            return await checks.score(self._setup, self._outcome(), self._place)
+
+    def _outcome(self) -> checks.Outcome:
+        return checks.Outcome(task=self._task, folder=self._place.folder, answer=self._answer)
 
     async def _act(self, action: Action) -> None:
         by_name = getattr(action, "element", None) and getattr(action, "x", None) is None
@@ -146,7 +150,7 @@ class Desktop:
 
 
 def _is_key(name: str, settings: EnvironmentSettings) -> bool:
-    return name in settings.secrets or name.endswith(("_KEY", "_TOKEN"))
+    return name in (*settings.secrets, *settings.key_variables) or name.endswith(("_KEY", "_TOKEN"))
 
 
 @asynccontextmanager

@@ -1,0 +1,60 @@
+"""Telling from a page that its server has ended the saved login's session."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import SplitResult, urlsplit
+
+from playwright.async_api import Error
+
+from leash.envs.browser.window import Window
+
+SIGN_OUT = re.compile(r"(?:log|sign)[-_]?(?:out|off)(?:\.php|\.aspx)?(?:[/?&]|$)", re.IGNORECASE)
+_SIGN_IN = re.compile(r"[/_-](?:log|sign)[-_]?[io]n(?:\.\w+)?(?:/|$)", re.IGNORECASE)
+
+# A form that changes a password or a profile has more fields, or has them filled in.
+_STATUS_AND_FORM = """() => {
+    const shown = [...document.querySelectorAll("input")].filter((i) => i.checkVisibility());
+    const [password, second] = shown.filter((i) => i.type === "password");
+    const names = shown.filter((i) => /text|email|tel/.test(i.type) && i.form === password?.form);
+    const form = !!password && !second && !password.autocomplete.includes("new-password")
+        && names.length <= 1 && !names[0]?.value;
+    return [performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0, form];
+}"""
+
+
+@dataclass(frozen=True)
+class SignInSigns:
+    """What the page in front shows of a visitor who is not signed in."""
+
+    unauthorised: bool = False
+    """Its server answered 401."""
+    form: bool = False
+    """It has a sign-in form."""
+    elsewhere: bool = False
+    """It is not the task's start page."""
+    address: bool = False
+    """Its address is like /login, where the first of two steps may ask for no password."""
+
+    @property
+    def turned_away(self) -> bool:
+        return self.unauthorised or (self.elsewhere and (self.form or self.address))
+
+
+async def sign_in_signs(window: Window, start_url: str) -> SignInSigns:
+    """A page that is behind a dialog, or is just leaving, shows none."""
+    found = None
+    with suppress(Error):
+        if not window.dialog:
+            found = await window.unless_interrupted(window.page.evaluate(_STATUS_AND_FORM))
+    if not found:
+        return SignInSigns()
+    (status, form), here, start = found, urlsplit(window.page.url), urlsplit(start_url)
+    # A task may well start at the sign-in page.
+    elsewhere = _route(here) != _route(start) and not _SIGN_IN.search(_route(start))
+    return SignInSigns(status == 401, form, elsewhere, bool(_SIGN_IN.search(_route(here))))
+
+
+def _route(url: SplitResult) -> str:
+    """The path, and the fragment by which a single-page application routes."""
+    return f"{url.path}/{url.fragment.partition('?')[0]}".rstrip("/")
