@@ -1,13 +1,17 @@
 """What `leash eval` refuses, warns of and leaves behind."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from typer.testing import CliRunner
 
 import leash
 from leash import LeashError
+from leash.cli import app
 from leash.runs import Run
 from tests.workflows.test_commands import configure
+from tests.workflows.world import tasks as world_tasks
 
 
 def test_every_format_follows_the_latest_evaluation(fitted, cli):
@@ -87,3 +91,16 @@ def test_the_lottery_at_leashs_cost_costs_about_as_much(fitted, cli):
     costs = cli("eval --strategy random-cost")["strategies"]
     one_task = costs["strong"]["model_s"] / 18
     assert costs["random-cost"]["model_s"] == pytest.approx(costs["leash"]["model_s"], abs=one_task)
+
+
+def test_tasks_that_repeat_a_reference_prompt_under_another_id_are_counted(
+    fitted, cli, monkeypatch
+):
+    assert cli("eval --strategy weak --out apart")["overlap"] == {"tasks": 18, "repeated": []}
+    *new, last = world_tasks(SimpleNamespace(seeds=[0]))
+    again = last.model_copy(update={"instruction": "Do hard task 5-10."})
+    monkeypatch.setattr("leash.envs.tasks", lambda _: [*new, again])
+    assert cli("eval --strategy weak")["overlap"] == {"tasks": 6, "repeated": ["hard5-0"]}
+    said = "1 of 6 tasks repeat a reference prompt exactly"
+    assert said in CliRunner().invoke(app, "eval --strategy weak").stdout
+    assert said in Path("runs/eval/report.md").read_text()

@@ -91,10 +91,10 @@ def test_a_file_that_cannot_be_used_never_becomes_an_instruction(words, url, sai
 def test_a_respelt_file_resumes_and_reference_tasks_do_not_shut_the_folder(answering, cli):
     answering("done", "done")
     Path("leash.toml").write_text(CONFIG.split("[reference]")[0] + '[reference]\nfile="tasks.csv"')
-    cli("run tasks.csv --strategy weak")
+    cli("run tasks.csv --strategy weak --out runs/run")
     for spelling in ("Caf\u00e9 menu", "Cafe\u0301\u00a0menu"):
         Path("t.csv").write_text(f"instruction,url\n{spelling},a.example", encoding="utf-8")
-        cli("run t.csv --strategy weak")
+        cli("run t.csv --strategy weak --out runs/run")
     assert len(list(Path("runs/run/episodes/weak").iterdir())) == 3
 
 
@@ -116,7 +116,7 @@ def test_every_task_of_a_file_gives_its_result(answering, cli):
 
 def test_answers_reach_the_spreadsheet_as_text(answering, cli):
     answering('done "=5.50"', "done")
-    cli("run tasks.csv --strategy weak")
+    cli("run tasks.csv --strategy weak --out runs/run")
     cli("report runs/run")
     assert '"\'=5.50"' in Path("runs/run/report/episodes.csv").read_text(encoding="utf-8")
 
@@ -150,11 +150,6 @@ def test_a_finish_that_never_ran_is_not_the_answer():
         Ended(ending="finished", score=None, origin=None),
     ]
     assert results.told([Record(log)], single=True, as_json=False)["answer"] == "5.50"
-
-
-def test_a_second_run_says_that_it_did_nothing_again(world):
-    first, second = (invoke("run", "--strategy", "weak").stderr for _ in range(2))
-    assert "already" not in first and "18 of 18 tasks were already finished in runs/run" in second
 
 
 def test_a_missing_policy_leaves_no_run_behind(world, cli):

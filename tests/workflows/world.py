@@ -61,6 +61,17 @@ class Agent(Model):
         return Generation(reply, self.usage, state.astype(np.float32), -0.5, 0.5)
 
 
+class PaidAgent(Agent):
+    """A strong agent whose every request costs a cent under `PAID`."""
+
+    def __init__(self, wins=("easy", "hard")):
+        super().__init__("strong", set(wins), None)
+        self.usage = Usage(provider="anthropic", model="strong", input_tokens=100)
+
+    def ceiling(self, prompt):
+        return self.usage
+
+
 class World:
     def __init__(self, monkeypatch):
         self.weak = Agent("weak", {"easy"}, 0.01)
@@ -94,3 +105,4 @@ seeds = [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
 suite = "miniwob"
 seeds = [0, 1, 2]
 """
+PAID = CONFIG.replace('"local"', '"anthropic"') + "[prices.strong]\ninput = 100\noutput = 0\n"

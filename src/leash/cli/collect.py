@@ -1,11 +1,10 @@
 """leash collect."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Out, Workers
+from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Out, Retry, Workers
 
 
 def collect(
@@ -20,23 +19,27 @@ def collect(
             "where it helps. Default: all for a local model, none for a paid one.",
         ),
     ] = None,
+    retry: Retry = False,
     workers: Workers = 1,
     as_json: AsJson = False,
 ) -> None:
     """Run the weak agent on the reference tasks."""
     from leash.cli import console, session, summary
     from leash.config import load_config
+    from leash.runner import Runner
+    from leash.runs import Record
     from leash.workflows import collect as workflow
 
     config = load_config(config_path)
     tasks = workflow.reference_tasks(config)
 
-    def announce(price: str) -> None:
-        console.notes.print(price)
-        if "$" in price and sys.stdin.isatty():
+    def confirm() -> None:
+        if session.has_terminal():
             typer.confirm("Go on?", abort=True, err=True)
 
-    records = session.with_runner(
-        lambda runner: workflow.collect(runner, tasks, strong, announce), config, out, workers
-    )
+    async def job(runner: Runner) -> list[Record]:
+        return await workflow.collect(runner, tasks, strong, console.notes.print, confirm)
+
+    records = session.with_runner(job, config, out, workers, retry=retry)
+    session.note_held_back(records, out)
     summary.show_run(out, records, as_json=as_json, next=f"leash fit {out}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Out, Workers
+from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Out, Retry, Workers
 
 
 def evaluate(
@@ -26,10 +26,13 @@ def evaluate(
     ] = None,
     live: Annotated[bool, typer.Option("--live", help="Replay nothing.")] = False,
     out: Out = Path("runs/eval"),
+    retry: Retry = False,
     workers: Workers = 1,
     as_json: AsJson = False,
 ) -> None:
     """Compare strategies on the same tasks, and write the report."""
+    from dataclasses import asdict
+
     from leash import report
     from leash.cli import session, summary
     from leash.config import load_config
@@ -37,17 +40,32 @@ def evaluate(
     from leash.runner import Runner
     from leash.runs import Record, Run
     from leash.workflows.compare import HEADLINE, Comparison
+    from leash.workflows.overlap import Overlap, write_table
 
     if skip and not everything:
         raise LeashError("--skip goes with --all. Without it, name those to run with --strategy.")
     config = load_config(config_path)
-    tasks = session.tasks_of(config)
+    tasks, references = session.tasks_of(config), reference or [REFERENCE_RUN]
 
-    async def job(runner: Runner) -> list[Record]:
-        comparison = Comparison(runner, tasks, reference or [REFERENCE_RUN], replay=not live)
+    async def job(runner: Runner) -> tuple[list[Record], dict[str, str]]:
+        comparison = Comparison(runner, tasks, references, replay=not live)
         if everything:
-            return await comparison.play_everything(but=skip or (), also=strategy or ())
-        return await comparison.play_all(strategy or HEADLINE)
+            records = await comparison.play_everything(but=skip or (), also=strategy or ())
+        else:
+            records = await comparison.play_all(strategy or HEADLINE)
+        return records, comparison.copies
 
-    records = session.with_runner(job, config, out, workers)
-    summary.show_run(out, records, as_json=as_json, report=str(report.write(Run(out))))
+    records, copies = session.with_runner(job, config, out, workers, retry=retry)
+    session.note_held_back(records, out)
+    write_table(overlap := Overlap.of(records, references), out)
+    said = " ".join(
+        f"{name} acts as {same} does, so has its episodes." for name, same in copies.items()
+    )
+    summary.show_run(
+        out,
+        records,
+        as_json=as_json,
+        overlap=asdict(overlap) if as_json and overlap else overlap,
+        copies=copies if as_json else said,
+        report=str(report.write(Run(out))),
+    )

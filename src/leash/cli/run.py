@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Workers
+from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Retry, Workers
 
 
 def run(
@@ -22,11 +22,10 @@ def run(
     strategy: Annotated[str, typer.Option(help="leash, weak, strong, random, ...")] = "leash",
     config_path: ConfigPath = DEFAULT_CONFIG,
     out: Annotated[
-        Path | None, typer.Option(help="The run's folder. Give the same one again to resume.")
+        Path | None,
+        typer.Option(help="The run's folder. Default: a new one, or that of an interrupted run."),
     ] = None,
-    retry: Annotated[
-        bool, typer.Option("--retry", help="Also redo episodes that broke after they had acted.")
-    ] = False,
+    retry: Retry = False,
     workers: Workers = 1,
     as_json: AsJson = False,
 ) -> None:
@@ -44,7 +43,7 @@ def run(
 
     config = load_config(config_path)
     order = orders.read(config, instruction, url, command)
-    tasks, out, began = order.tasks, out or order.usual_folder, time.time()
+    tasks, began = order.tasks, time.time()
     policy = load_policy(config) if strategy == "leash" else None
     if policy and (seen := sum(task.id in policy.tasks for task in tasks)):
         console.notes.print(
@@ -61,17 +60,16 @@ def run(
             return await runner.play(replace(arms.at_random(tasks, rate), rate=rate), tasks)
         return await Comparison(runner, tasks, [REFERENCE_RUN], replay=False).play_all([strategy])
 
-    records = session.with_runner(job, config, out, workers, attended=True, retry=retry)
+    with order.folder(out, strategy, retry=retry) as out:
+        records = session.with_runner(job, config, out, workers, attended=True, retry=retry)
     own = [record for record in records if record.strategy == strategy]
     if earlier := sum(record.ended.at < began for record in own if record.ended):
+        console.notes.print(f"{earlier} of {len(tasks)} tasks were already finished in {out}.")
+    session.note_held_back(records, out)
+    if 0 < (broken := sum(not record.ended for record in own)) < len(own):
         console.notes.print(
-            f"{earlier} of {len(tasks)} tasks were already finished in {out}. "
-            "To do them again, give another --out."
-        )
-    if held := sum(record.left_traces for record in records):
-        console.notes.print(
-            f"{held} episodes broke after they had acted, and starting again could repeat an "
-            "action. Check what they did, and then run this with --retry."
+            f"To redo only the {broken} that broke, add --retry. With neither that nor --out, "
+            f"the next run does all {len(own)} tasks anew."
         )
     more = results.told(own, single=order.single, as_json=as_json)
     summary.show_run(out, records, as_json=as_json, **more, replay=f"leash view {out}")

@@ -14,7 +14,10 @@ from leash.cli.console import notes
 from leash.cli.progress import progress
 from leash.config import Config
 from leash.errors import LeashError, UnreadableReply
+from leash.report.figures import counted
 from leash.runner import Runner
+from leash.runner.keys import scrubbing_keys
+from leash.runs import Record
 from leash.tasks import Task
 from leash.terminal import read_line
 from leash.transcript import Transcript
@@ -29,10 +32,10 @@ def with_runner(
     workers: int,
     *,
     attended: bool = False,
-    retry: bool = True,
+    retry: bool = False,
 ) -> Result:
     """When `attended`, an agent that needs a person asks at the terminal, if there is one."""
-    person = _TerminalPerson() if attended and sys.stdin.isatty() else None
+    person = _TerminalPerson() if attended and has_terminal() else None
 
     async def work() -> Result:
         with progress(bars=person is None) as shown:
@@ -50,9 +53,23 @@ def with_runner(
         raise typer.Exit(130) from None
 
 
+def has_terminal() -> bool:
+    """Whether somebody is there to answer a question."""
+    return sys.stdin.isatty()
+
+
+def note_held_back(records: Sequence[Record], out: Path) -> None:
+    if held := len({record.task.id for record in records if record.left_traces}):
+        notes.print(
+            f"{counted(held, 'task')} broke after acting, and a second attempt could repeat an "
+            f"action. Check what was done, and then run this with --out {out} --retry."
+        )
+
+
 def tasks_of(config: Config) -> list[Task]:
-    if config.tasks and (tasks := envs.tasks(config.tasks)):
-        return tasks
+    with scrubbing_keys(config):
+        if config.tasks and (tasks := envs.tasks(config.tasks)):
+            return tasks
     raise LeashError("There are no tasks. Name a `file` or a `suite` under [tasks] in the config.")
 
 

@@ -7,20 +7,26 @@ from statistics import fmean
 
 from leash import envs, events
 from leash.config import Config
+from leash.core.table import why_no_fit
 from leash.errors import LeashError
+from leash.report.figures import counted
 from leash.runner import Runner
 from leash.runner.crew import GREETING
+from leash.runner.keys import scrubbing_keys
 from leash.runs import Record
-from leash.strategies import arms
+from leash.strategies import Arm, arms
 from leash.tasks import Task
 
 HANDOFF_STEPS = (1, 2)
 """Later handoffs rescue too little to be worth sampling. The strong agent alone is step 0."""
+PILOT_EPISODES = 3
+"""The strong agent's first episodes, whose cost prices the rest."""
 
 
 def reference_tasks(config: Config) -> list[Task]:
-    if (section := config.reference or config.tasks) and (tasks := envs.tasks(section)):
-        return tasks
+    with scrubbing_keys(config):
+        if (section := config.reference or config.tasks) and (tasks := envs.tasks(section)):
+            return tasks
     raise LeashError("There are no tasks to collect on. Name a `file` under [reference].")
 
 
@@ -29,11 +35,13 @@ async def collect(
     tasks: Sequence[Task],
     strong_share: float | None = None,
     announce: Callable[[str], object] = lambda price: None,
+    confirm: Callable[[], object] = lambda: None,
 ) -> list[Record]:
     """Run the weak agent on every task, and the strong agent on a share of them.
 
     That share is by default all for a local strong model and none for a paid one. `announce` is
-    told the price before the strong agent starts, and may raise to decline it.
+    told what the strong agent will cost. Unless that is known to be nothing, `confirm` is called
+    after its first few episodes, and may raise to decline the rest.
     """
     local = bool(runner.config.strong and runner.config.strong.provider == "local")
     if strong_share is None:
@@ -43,9 +51,10 @@ async def collect(
         await runner.crew.team(arms.STRONG)
     records = await runner.play(replace(arms.WEAK, collects=True), tasks)
     # Each task draws its own lot, so that adding tasks or raising the share keeps earlier work.
-    sample = [r for r in records if r.ended and random.Random(r.task.id).random() < strong_share]
+    sample = [r for r in records if r.ended and _lot(r) < strong_share]
     if not sample:
         return records
+    _require_possible_fit(runner.records(arms.WEAK.name))
     plans = [(arms.STRONG, [record.task for record in sample])]
     # A handoff is sampled by doing the task again up to that step, which needs the same steps.
     repeatable = [r for r in sample if r.task.repeatable and not r.of(events.Planned)]
@@ -54,32 +63,95 @@ async def collect(
         reached = [record.task for record in failures if len(record.of(events.Acted)) > step]
         arm = arms.at_steps({task.id: step for task in reached}, f"handoff-at-{step}")
         plans.append((arm, reached))
-    announce(await _price(runner, sample, episodes=sum(len(chosen) for _, chosen in plans)))
+    if local:
+        owed = counted(_owed(runner, plans), "episode")
+        announce(f"The strong model has {owed} to run on this machine.")
+    elif not await _is_free(runner):
+        pilot = await _play_pilot(runner, sample, announce)
+        records += pilot
+        played = {record.task.id for record in pilot}
+        plans[0] = arms.STRONG, [r.task for r in sample if r.task.id not in played]
+        if episodes := _owed(runner, plans):
+            announce(_estimate(runner, episodes))
+            confirm()
     for arm, chosen in plans:
         records += await runner.play(arm, chosen) if chosen else []
     return records
 
 
-async def _price(runner: Runner, sample: Sequence[Record], episodes: int) -> str:
-    """A guess, from the tokens that the weak agent used, and the bound that the caps set."""
-    settings, caps = runner.config.strong, runner.config.caps
-    assert settings
-    opening = f"{settings.model} will run {episodes} episodes"
-    if settings.provider == "local":
-        return f"{opening} on this machine."
+def _lot(record: Record) -> float:
+    return random.Random(record.task.id).random()
+
+
+def _require_possible_fit(weak: Sequence[Record]) -> None:
+    """Raise if no policy could be fitted, however the unjudged episodes are labelled later."""
+    verdicts = [record.passed for record in weak if record.ended]
+    passes, failures, unjudged = (verdicts.count(verdict) for verdict in (True, False, None))
+    # The best labels are those that even out the two classes.
+    more_passes = min(max((failures + unjudged - passes) // 2, 0), unjudged)
+    if reason := why_no_fit(passes + more_passes, failures + unjudged - more_passes):
+        labelled = f"That is with the {unjudged} unjudged episodes labelled at best. " * bool(
+            unjudged
+        )
+        larger = "Or try a larger weak model, with a new --out. " * (passes < failures)
+        raise LeashError(
+            f"The strong model was not run, because no policy could be fitted. {reason} "
+            f"{labelled}{larger}The weak agent's episodes are kept: run the same command again "
+            "once there are more tasks."
+        )
+
+
+def _owed(runner: Runner, plans: Sequence[tuple[Arm, Sequence[Task]]]) -> int:
+    return sum(len(runner.owed(arm, tasks)) for arm, tasks in plans)
+
+
+async def _is_free(runner: Runner) -> bool:
+    """Whether the strong model is known to cost nothing. An unknown price may be any."""
     provider = (await runner.crew.team(arms.STRONG)).strong
-    payee = provider and provider.text_model().ceiling(GREETING)
-    if not payee or runner.ledger.quote(payee) is None:
-        return f"{opening}, at an unknown price."
+    ceiling = provider and provider.text_model().ceiling(GREETING)
+    return not ceiling or runner.ledger.quote(ceiling) == 0
 
-    def priced_as_strong(record: Record) -> float:
-        names = {"provider": payee.provider, "model": payee.model}
-        usages = [bill.usage.model_copy(update=names) for bill in record.bills]
-        return sum(runner.ledger.quote(usage) or 0 for usage in usages)
 
-    guess, most = episodes * fmean(map(priced_as_strong, sample)), episodes * caps.episode
-    return (
-        f"{opening}: about ${guess:.2f} if it needs as many tokens as the weak agent did, "
-        "several times that with screenshots or reasoning, "
-        f"and at most ${min(most, caps.run):.2f} under [caps]."
+def _finished_by_strong(runner: Runner) -> list[Record]:
+    """The strong agent's finished episodes. One that broke shows only part of its cost."""
+    return [record for record in runner.records(arms.STRONG.name) if record.ended]
+
+
+async def _play_pilot(
+    runner: Runner, sample: Sequence[Record], announce: Callable[[str], object]
+) -> list[Record]:
+    """Play as many of the strong agent's episodes as an estimate still lacks."""
+
+    def order(record: Record) -> tuple[bool, float]:
+        # A site may remember what the weak agent got done, and such a task would show no cost.
+        task = record.task
+        left_done = record.passed and not (task.repeatable or task.setup.get("prepare"))
+        return bool(left_done), _lot(record)
+
+    owed = runner.owed(arms.STRONG, [record.task for record in sorted(sample, key=order)])
+    if not (chosen := owed[: max(PILOT_EPISODES - len(_finished_by_strong(runner)), 0)]):
+        return []
+    announce(
+        f"The strong model first runs {counted(len(chosen), 'episode')} to show what one costs."
+        + _bound(runner, len(chosen))
     )
+    return await runner.play(arms.STRONG, chosen)
+
+
+def _estimate(runner: Runner, episodes: int) -> str:
+    opening = f"The strong model has {counted(episodes, 'more episode')} to run"
+    costs = [
+        record.cost_usd for record in _finished_by_strong(runner) if record.cost_usd is not None
+    ]
+    if not costs:
+        return f"{opening}, at an unknown price.{_bound(runner, episodes)}"
+    return (
+        f"{opening}: about ${episodes * fmean(costs):.2f}, going by its first {len(costs)}, which "
+        f"cost from ${min(costs):.4f} to ${max(costs):.4f} each.{_bound(runner, episodes)}"
+    )
+
+
+def _bound(runner: Runner, episodes: int) -> str:
+    caps = runner.config.caps
+    most = min(episodes * caps.episode, max(caps.run - runner.ledger.spent_usd, 0))
+    return f" [caps] allows up to ${most:.2f} for that."

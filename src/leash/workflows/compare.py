@@ -26,12 +26,13 @@ from leash.runner.local import fingerprint
 from leash.runs import Record, Run
 from leash.runs.harvest import Harvest
 from leash.strategies import Arm, arms
+from leash.strategies.base import Strategy
 from leash.tasks import Task
 from leash.workflows.policies import gather, load_policy
 from leash.workflows.recipes import RECIPES
 
 HEADLINE = ("weak", "strong", "leash", "random")
-"""These always run live. The others replay what they share with them, unless told not to."""
+"""These run live, unless one is a copy of another. The others replay what they share with them."""
 SWEEP = tuple(round(0.05 + 0.1 * i, 2) for i in range(10))
 EVERYTHING = (
     *HEADLINE,
@@ -60,6 +61,8 @@ class Comparison:
         self._replay = replay
         self._fitted: dict[tuple[str, str | None, bool], Calibrated] = {}
         self.records: dict[str, list[Record]] = {}
+        self.copies: dict[str, str] = {}
+        """For each strategy that was not run, the one whose episodes it was given."""
         self._others: dict[str, Callable[[], Awaitable[Arm]]] = {
             "random": self._random_at_rate,
             "random-cost": self._random_at_cost,
@@ -98,7 +101,11 @@ class Comparison:
         if name not in self.records:
             arm = replace(await self._arm(name), name=name)
             arm = replace(arm, replay=self._replay and name not in HEADLINE)
-            self.records[name] = await self._runner.play(arm, self._tasks)
+            if self._replay and (original := await self._original(arm)):
+                self.records[name] = self._runner.copy(arm, await self.play(original))
+                self.copies[name] = self.copies.get(original, original)
+            else:
+                self.records[name] = await self._runner.play(arm, self._tasks)
         return self.records[name]
 
     @cached_property
@@ -113,6 +120,40 @@ class Comparison:
 
     def _played(self) -> list[Record]:
         return [record for records in self.records.values() for record in records]
+
+    async def _original(self, arm: Arm) -> str | None:
+        """The strategy that this one is a copy of, if there is one."""
+        finished = [record for record in self._runner.records(arm.name) if record.ended]
+        ran_live = any(not any(bill.replayed for bill in record.bills) for record in finished)
+        if arm.name in self._fixed or ran_live:
+            return None
+        if not self._runner.crew.directs(arm) and (agent := self._sole_agent(arm)):
+            return agent
+        recipe, rate, new_families = self._parse(arm.name)
+        if rate is None or new_families:
+            return None
+        # NAME@0.3 is NAME, if that has the same rate and the same policy.
+        usual = await self._arm(recipe)
+        if usual.rate != arm.rate:
+            return None
+        policies = {policy and fingerprint(policy) for policy in (usual.policy, arm.policy)}
+        return recipe if len(policies) == 1 else None
+
+    def _sole_agent(self, arm: Arm) -> str | None:
+        """The agent that would do every task alone and unwatched, if one would."""
+        settings = self._runner.config.episode.model_copy(update=arm.episode)
+        # A gate that decides nothing else may still call a task hopeless.
+        rate = None if arm.policy and settings.when_hopeless != "go_on" else arm.rate
+        wary = bool(arm.policy and arm.policy.wary)
+
+        def agent(strategy: Strategy) -> str | None:
+            if strategy.first == "strong" or (rate == 1 and not wary):
+                return None if strategy.shadow else "strong"
+            ungated = type(strategy) is Strategy or (rate == 0 and not wary)
+            return "weak" if ungated and not strategy.escalate(broken=True) else None
+
+        agents = {agent(arm.strategy(task)) for task in self._tasks}
+        return agents.pop() if len(agents) == 1 else None
 
     async def _arm(self, name: str) -> Arm:
         recipe, rate, new_families = self._parse(name)
@@ -167,6 +208,8 @@ class Comparison:
     async def _shuffled(self) -> Arm:
         """The tasks that leash handed over, each at a step that leash chose for another."""
         handed = {r.task.id: r.handoff_step or 0 for r in await self.play("leash") if r.escalated}
+        if not any(handed.values()) and len(handed) in (0, len(self._tasks)):
+            return arms.at_random(self._tasks, float(bool(handed)))  # There is nothing to shuffle.
         steps = random.Random(0).sample(list(handed.values()), len(handed))
         # A step beyond the weak agent's last would never come, and the task would not escalate.
         last = {r.task.id: len(r.of(events.Acted)) - 1 for r in await self.play("weak")}
