@@ -7,6 +7,7 @@ import pytest
 
 from leash import Tracker, events
 from leash.report.outcomes import Outcome
+from leash.runs.harvest import harvest
 from leash.serve.chat.dialect import PassThrough
 from tests import scripted
 from tests.runner.rig import Paid
@@ -129,3 +130,13 @@ async def test_the_runtime_gate_scores_a_step_as_it_would_with_no_pause(tmp_path
         await last_score(served, "paused", "One.", "Two.")
     async with gateway(tmp_path, fitted=policy) as served:
         assert await last_score(served, "paused", "Hard.") == unpaused != at_once
+
+
+async def test_a_paused_conversation_stays_out_of_the_bank_and_is_counted(tmp_path):
+    for name, scores in (("paused", [None, 1]), ("whole", [1])):
+        for score in scores:
+            async with serving(tmp_path, "weak", weak=weak_model()) as served:
+                await served.chat([user("Task.")], name)
+                await served.http.post(f"/conversations/{name}/outcome", json={"score": score})
+    found = harvest([served.run])
+    assert found.bank.tasks == {"chat:whole"} and found.left_out.total() == 1
