@@ -1,13 +1,13 @@
 from leash import events
 from leash.runs import Run
 
-STRATEGIES = ("paper", "leash@0.9", "leash-drafting@0.9", "shuffled", "leash/new-families")
+STRATEGIES = ("paper", "leash@0.9", "leash-drafting@0.9", "shuffled", "leash@0.5/new-families")
 ASKED = " ".join(f"--strategy {name}" for name in ("weak", "strong", *STRATEGIES))
 
 
-def story(record):
+def story(record, *but):
     """All that happened, without when."""
-    return [e.model_dump(exclude={"at", "latency_s", "replayed"}) for e in record.events]
+    return [e.model_dump(exclude={"at", "latency_s", "replayed", *but}) for e in record.events]
 
 
 def test_replayed_equals_live(fitted, cli):
@@ -32,3 +32,14 @@ def test_a_sweep_over_ten_budgets_costs_less_than_one_evaluation(fitted, cli):
     assert all(c - b < b - a for a, b, c in zip(start, evaluated, work(), strict=True))
     rates = [figures["escalation_rate"] for figures in swept["strategies"].values()]
     assert rates[0] < 0.2 and rates[-1] > 0.8
+
+
+def test_a_copy_equals_the_strategy_run_live(fitted, cli):
+    assert cli("eval --strategy leash@1 --out copied")["copies"]
+    cli("eval --strategy leash@1 --out live --live")
+    # These two say only whether an episode may enter a bank, which a strong agent's never does.
+    copied, live = (
+        [story(record, "stamp", "weight") for record in Run(out).records("leash@1")]
+        for out in ("copied", "live")
+    )
+    assert copied == live and len(live) == 18
