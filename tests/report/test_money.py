@@ -150,3 +150,11 @@ def test_a_named_config_must_exist(tmp_path):
     run = save(tmp_path, arm("weak", [1]))
     result = CliRunner().invoke(app, ["report", str(run.path), "-c", str(tmp_path / "no.toml")])
     assert "There is no config file" in str(result.exception)
+
+
+def test_each_task_of_a_resumed_run_is_priced_as_the_summary_is(world):
+    leash("run --strategy weak --out daily")
+    with Path("leash.toml").open("a") as config:
+        config.write(PRICE.format("weak", 5000))
+    results = leash("run --strategy weak --out daily --json")["results"]
+    assert [result["cost_usd"] for result in results] == pytest.approx([0.15] * 18)

@@ -57,7 +57,7 @@ class Player:
         if answer:
             for bill in answer.bills:
                 self.append(bill.model_copy(update={"replayed": True, "at": time.time()}))
-            if all(bill.usage.provider == "local" for bill in answer.bills):
+            if all(bill.usage.self_hosted for bill in answer.bills):
                 self._skipped[strong] = request
         elif skipped := self._skipped.pop(strong, None):
             # A live model would have the last request cached, and be that much cheaper now.

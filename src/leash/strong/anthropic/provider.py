@@ -31,7 +31,6 @@ class AnthropicProvider(NativeProvider):
         client = anthropic.AsyncAnthropic(
             api_key=key or "none",  # Without one, the SDK would look for credentials of its own.
             base_url=settings.url.removesuffix("/v1"),
-            max_retries=settings.retries,
             timeout=SDK_TIMEOUT,
         )
         withheld = dict.fromkeys(ambient_headers("ANTHROPIC", settings), anthropic.omit)

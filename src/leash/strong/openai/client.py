@@ -11,7 +11,6 @@ def connect(settings: StrongSettings) -> Endpoint:
     client = openai.AsyncOpenAI(
         api_key=key or "none",  # Without one, the SDK would reach for OPENAI_API_KEY.
         base_url=settings.url,
-        max_retries=settings.retries,
         timeout=SDK_TIMEOUT,
     )
     headers = dict.fromkeys(ambient_headers("OPENAI", settings), openai.omit)
