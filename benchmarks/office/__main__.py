@@ -40,9 +40,9 @@ def _compare(folder, workers):
     """The commands that a user would type. Each resumes, so this can be run again."""
     strategies = [word for name in STRATEGIES for word in ("--strategy", name)]
     for command in (
-        ["collect", "--strong", "1", "--workers", workers],
+        ["collect", "--strong", "1", "--retry", "--workers", workers],
         ["fit"],
-        ["eval", *strategies, "--workers", workers],
+        ["eval", *strategies, "--retry", "--workers", workers],
     ):
         print("\n$ leash", *command, flush=True)
         leash = [Path(sys.executable).with_name("leash"), *command]

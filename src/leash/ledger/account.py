@@ -173,5 +173,5 @@ def _refusal(scope: str, purse: _Purse, usd: float) -> str:
     return (
         f"This {scope} has spent ${purse.spent_usd:.4f} and its next request could cost "
         f"${usd:.4f}, which would pass its cap of ${purse.cap_usd:g}. To go on, raise "
-        f"`{scope}_usd` under [caps] and run the same command again. Finished episodes are kept."
+        f"`{scope}_usd` under [caps] and resume the run. Finished episodes are kept."
     )

@@ -26,6 +26,7 @@ _FREE_KEYS = {
     "login",
     "prompt_file",
     "retries",
+    "sandbox",
     "states_dir",
     "threads",
     "timeout_s",

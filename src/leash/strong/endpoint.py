@@ -159,7 +159,7 @@ class Endpoint:
         return LeashError(f"{self._who} answered {status}: {said}. {remedy}")
 
     def _broken(self, what: str) -> ModelBroken:
-        return ModelBroken(f"{self._who} {what}. Run again to retry the episode.")
+        return ModelBroken(f"{self._who} {what}. Resume the run to retry the episode.")
 
     @property
     def _who(self) -> str:
