@@ -129,12 +129,9 @@ async def test_the_end_is_written_and_counted_off_the_event_loop(monkeypatch):
     assert threading.current_thread() not in (threads["ended"], threads["finish"])
 
 
-async def test_a_gateway_client_gets_the_strong_models_reply_within_one_attempt(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setattr("tests.serve.rig._policy", lambda **stamp: policy(stamp, "value"))
+async def test_a_gateway_client_gets_the_strong_models_reply_within_one_attempt(tmp_path):
     team = {"weak": Model("weak", FULL), "strong": Model("strong")}
-    async with serving(tmp_path, door="gateway", **team) as served:
+    async with serving(tmp_path, door="gateway", recipe="value", **team) as served:
         replies = [await served.chat([{"role": "user", "content": t}], "c") for t in "abcde"]
     assert [choice.message.content for choice, _ in replies] == ["weak"] + ["strong"] * 4
     assert not any(event.kind == "broke" for event in served.record("chat:c").log)
