@@ -182,6 +182,7 @@ class Bank:
             ours, theirs = self._runs[0].query, other._runs[0].query
             if ours.shape != theirs.shape:
                 raise wrong_width("A state of the other bank", theirs.shape, ours.size)
+        self.stamp |= other.stamp
         self._runs += other._runs
         self.unit = self.unit or other.unit
         self.strong_models |= other.strong_models

@@ -99,9 +99,13 @@ def as_stamp(stamp: Mapping[str, str] | None) -> dict[str, str]:
 
 
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str:
-    """Each entry that two stamps disagree on, in words."""
+    """Each entry that two stamps disagree on, in words.
+
+    A "variant" of the prompt is compared only if both name one: a model's stamp holds for all.
+    """
+    unnamed = () if "variant" in ours and "variant" in theirs else ("variant",)
     return "; ".join(
         f"{key} is {ours.get(key)!r}, not {theirs.get(key)!r}"
-        for key in sorted({*ours, *theirs})
+        for key in sorted({*ours, *theirs}.difference(unnamed))
         if ours.get(key) != theirs.get(key)
     )

@@ -10,6 +10,7 @@ from typing import Literal
 from leash import dialects, envs
 from leash.config import Config, load_config
 from leash.core.policy import Policy
+from leash.dialects.variants import check_tasks
 from leash.envs.setup import Setup
 from leash.errors import LeashError, needs_extra, suggestion
 from leash.protocols import Dialect, TextModel
@@ -228,6 +229,7 @@ class Doctor:
         if policy.stamp.get("dialect") == "chat":
             return self._gateway_policy(policy, self._stamp)
         policy.check(self._stamp)
+        check_tasks(policy, self._samples)
         return f"{path} was fitted on this weak model, for a budget of {policy.budget:.0%}."
 
     def _gateway_policy(self, policy: Policy, stamp: dict[str, str]) -> str:

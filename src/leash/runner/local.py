@@ -15,6 +15,7 @@ from typing import Self
 from leash import envs, events
 from leash.config import Config
 from leash.core.policy import Policy
+from leash.dialects.variants import check_tasks
 from leash.episode import Episode, Team
 from leash.errors import LeashError
 from leash.ledger import Spending
@@ -119,6 +120,8 @@ class Runner:
                 queue.stop(error)
 
         if queue:
+            if arm.policy:
+                check_tasks(arm.policy, tasks)
             envs.require_login(queue, self._environment)
             team = replace(await self.crew.team(arm), person=self._person)
             envs.require_sight(tasks, self.crew.blind(team))
@@ -195,8 +198,10 @@ class Runner:
 
 def fingerprint(policy: Policy) -> str:
     """Of what its file holds, whenever and wherever that was saved."""
+    # The variant follows from the states, and a run that was pinned without one must resume.
+    stamp = {key: value for key, value in policy.stamp.items() if key != "variant"}
     with tempfile.TemporaryDirectory() as folder:
-        policy.save(path := Path(folder) / "policy")
+        replace(policy, stamp=stamp).save(path := Path(folder) / "policy")
         with zipfile.ZipFile(path) as file:
             content = b"".join(map(file.read, sorted(file.namelist())))
     return hashlib.sha256(content).hexdigest()[:16]

@@ -127,10 +127,10 @@ def _priced_records(run: Run) -> Iterator[Record]:
 
 
 def _of_one_stamp_a_run(examples: Collection[Example]) -> list[Example]:
-    """A server's two doors prompt the weak model differently, and their states do not mix."""
+    """A server's two doors, and pages with and without a URL, get prompts that do not mix."""
 
     def stamp(example: Example) -> Hashable:
-        return frozenset(example.record.started.stamp.items())
+        return frozenset(example.record.stamp.items())
 
     counts = Counter((example.run, stamp(example)) for example in examples)
     usual = {run: found for (run, found), _ in reversed(counts.most_common())}
@@ -184,7 +184,7 @@ def _bank_of(example: Example, unit: Unit) -> Bank:
     }
     strong_passed, strong_cost = outcomes.pop(0, (None, None))
     logprobs = [step.logprob for step in steps]
-    bank = Bank(record.started.stamp, unit)
+    bank = Bank(record.stamp, unit)
     bank.add(
         task=record.task.id,
         query=example.states[0],

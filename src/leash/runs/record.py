@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from leash import events
 from leash.actions import Finish
+from leash.dialects.variants import stamp_at
 from leash.events import Event
 from leash.scores import PASS_SCORE
 from leash.tasks import Task
@@ -56,6 +57,12 @@ class Record:
     @cached_property
     def instruction(self) -> str:
         return next((seen.instruction for seen in self.of(events.Observed)), self.task.instruction)
+
+    @property
+    def stamp(self) -> dict[str, str]:
+        """What made the hidden states: the weak model, and the prompt that the first page chose."""
+        url = next((seen.url for seen in self.of(events.Observed)), "")
+        return stamp_at(self.started.stamp, url)
 
     @cached_property
     def prompt_id(self) -> str:

@@ -17,6 +17,7 @@ from leash import events
 from leash.baselines import bank_tables
 from leash.baselines.reference import Calibrated, Reference, Unavailable
 from leash.core import Policy
+from leash.dialects.variants import check_tasks
 from leash.errors import LeashError, suggestion
 from leash.report.names import NEW_FAMILIES, split_budget
 from leash.report.outcomes import Outcome
@@ -220,6 +221,7 @@ class Comparison:
         """Everything that can be refused is refused before the first episode."""
         if {self._parse(name)[0] for name in names} - self._fixed.keys():
             self._refuse_seen(self.policy.tasks)
+            check_tasks(self.policy, self._tasks)
         if {"leash", *self._others} & {*names}:
             # The runner would notice a new policy only after weak and strong had been paid for.
             self._runner.run.pin("leash", {"policy": fingerprint(self.policy)})

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from leash.config import Config
 from leash.core import Bank, Policy, fit
+from leash.dialects.variants import stamp_from_ids
 from leash.errors import LeashError
 from leash.runs import Run
 from leash.runs.harvest import Harvest, harvest
@@ -24,6 +25,7 @@ def gather(sources: Sequence[Path]) -> tuple[Bank, Harvest]:
         raise LeashError(f"There is no episode of the weak agent to learn from.{reasons}")
     bank = Bank(banks[0].stamp)
     for part in banks:
+        part.stamp = stamp_from_ids(part.stamp, part.tasks)
         bank.merge(part)
     return bank, found
 

@@ -1,0 +1,70 @@
+"""Banks and policies of the dom dialect's two prompts stay apart."""
+
+from dataclasses import replace
+
+import pytest
+
+from leash import Bank, LeashError, bank_from_runs
+from leash.runner.local import fingerprint
+from leash.strategies.arms import WEAK, gated
+from leash.tasks import Task
+from leash.workflows.policies import gather
+from tests.dialects.test_variants import BENCHMARK, POLICY, SITE, stamped
+from tests.scripted import WIDTH, Model
+from tests.strong.test_long_episodes import Pages
+
+
+class ByTask(Pages):
+    async def aclose(self):
+        pass
+
+    def open(self, task):
+        return Pages(100, url=task.setup.get("url", BENCHMARK)).open(task)
+
+
+async def collect(rig, out, *urls):
+    rig.out, rig.host, rig.weak = out, ByTask(), Model("done")
+    await rig.play(
+        WEAK, [Task(id=f"{out.name}{i}", setup={"url": url}) for i, url in enumerate(urls)]
+    )
+    return out
+
+
+def unstamped_bank(path, task):
+    bank = Bank(POLICY.stamp)
+    bank.add(task=task, query=[0] * WIDTH, steps=[[0] * WIDTH], passed=True)
+    bank.save(path)
+    return path
+
+
+async def test_a_bank_never_mixes_the_two_prompts(rig, tmp_path):
+    site = await collect(rig, tmp_path / "site", SITE, BENCHMARK, SITE)
+    benchmark = await collect(rig, tmp_path / "benchmark", BENCHMARK)
+    bank = bank_from_runs(site)
+    assert (set(bank.tasks), bank.stamp["variant"]) == ({"site0", "site2"}, "site")
+    miniwob = unstamped_bank(tmp_path / "miniwob.leash", "click-test-seed100")
+    for other in (benchmark, miniwob):
+        with pytest.raises(LeashError, match="variant"):
+            gather([site, other])
+
+
+async def test_a_bank_that_cannot_tell_its_prompt_joins_either_but_not_both(rig, tmp_path):
+    unknown = Bank.load(unstamped_bank(tmp_path / "old.leash", "refund"))
+    unknown.merge(bank_from_runs(await collect(rig, tmp_path / "site", SITE)))
+    with pytest.raises(LeashError, match="variant"):
+        unknown.merge(bank_from_runs(await collect(rig, tmp_path / "benchmark", BENCHMARK)))
+
+
+async def test_one_task_of_the_other_kind_is_refused_before_any_is_started(rig):
+    rig.host, rig.weak = ByTask(), Model("done")
+    tasks = [Task(id="a", setup={"suite": "miniwob"}), Task(id="b", setup={"url": SITE})]
+    with pytest.raises(LeashError, match="another prompt"):
+        await rig.play(gated(stamped("benchmark")), tasks)
+    assert not (rig.out / "episodes").exists()
+    [record] = await rig.play(gated(stamped("benchmark")), tasks[:1])
+    assert record.ended
+
+
+def test_a_run_that_was_pinned_to_a_policy_without_a_variant_knows_its_refit():
+    assert fingerprint(stamped("site")) == fingerprint(POLICY)
+    assert fingerprint(replace(POLICY, stamp={})) != fingerprint(POLICY)
