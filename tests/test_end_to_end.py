@@ -17,7 +17,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONFIG = f"""
 budget = 0.5
 weak = {{ model = "{MODEL}", dialect = "dom" }}
-strong = {{ provider = "local", model = "{MODEL}", dialect = "dom" }}
+strong = {{ provider = "local", model = "{MODEL}", dialect = "dom", constrained = true }}
 episode = {{ weak_steps = 3, strong_steps = 3 }}
 
 [reference]

@@ -28,6 +28,7 @@ from leash.runner.keys import environment_of
 from leash.runner.queue import Queue
 from leash.runner.site import open_site
 from leash.runs import Record, Run
+from leash.runs.defaults import as_started
 from leash.runs.journal import reading_many
 from leash.strategies import Arm
 from leash.tasks import Task
@@ -52,7 +53,7 @@ class Runner:
         """Without `retry`, an episode that broke after acting on a real screen stays an error."""
         if workers < 1:
             raise LeashError(f"There must be at least one worker, not {workers}.")
-        self.config = config
+        self.config = as_started(config, out)
         self._environment = environment_of(config)
         self._workers = workers
         self._progress = progress or (lambda *_: None)

@@ -18,6 +18,7 @@ from leash.errors import LeashError
 from leash.runner.crew import Crew
 from leash.runner.local import fingerprint
 from leash.runs import Run
+from leash.runs.defaults import as_started
 from leash.serve import deployment
 from leash.serve.app import create_app
 from leash.serve.desk import GRACE_S, Desk
@@ -55,6 +56,7 @@ async def answer_on(listener: socket.socket, app: FastAPI) -> None:
 
 @asynccontextmanager
 async def open_desk(config: Config, strategy: str, out: Path) -> AsyncIterator[Desk]:
+    config = as_started(config, out)
     arm = deployment.choose(strategy, config, out)
     loadable, mute = deployment.muted(config, weak=arm.weak, strong=arm.strong)
     crew = Crew(loadable)

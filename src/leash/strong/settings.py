@@ -47,7 +47,7 @@ class StrongSettings(ModelSettings):
     """The longest side of a screenshot as a computer tool gets it."""
     tool: Tool | None = None
     """Anthropic's tool version. The newest that the model has, unless set."""
-    constrained: bool = True
+    constrained: bool = False
     """Hold a local model or a llama.cpp server to the replies that the dom dialect can list."""
     safety_checks: Literal["refuse", "ask"] = "refuse"
     """What to do with an action that the provider flags. "ask" puts it to the terminal."""
