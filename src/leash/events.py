@@ -36,6 +36,8 @@ class Started(_Event):
     stamp: dict[str, str] = {}
     """What made the hidden states."""
     shadow: ShadowMode = "feed"
+    client_prompt: str = ""
+    """At the gateway, a hash of the client's own system prompt and tools."""
 
 
 class Observed(_Event):

@@ -57,6 +57,8 @@ class Bank:
         self.stamp, self.unit = as_stamp(stamp), str(unit)
         self.strong_models: set[str] = set()
         """Whose outcomes these are, where that is known."""
+        self.client_prompts: set[str] = set()
+        """Hashes of gateway clients' own prompts. Unlike stamps, any number of them may mix."""
         self._runs: list[Run] = []
 
     def __repr__(self) -> str:
@@ -186,6 +188,7 @@ class Bank:
         self._runs += other._runs
         self.unit = self.unit or other.unit
         self.strong_models |= other.strong_models
+        self.client_prompts |= other.client_prompts
         return self
 
     def save(self, path: archive.FilePath) -> None:
@@ -205,13 +208,15 @@ class Bank:
         states = [rows for run in self for rows in (run.query[None], run.steps)]
         arrays = {"states": np.concatenate(states) if states else np.empty((0, 0), np.float32)}
         header = {"stamp": self.stamp, "unit": self.unit, "strong": sorted(self.strong_models)}
-        archive.write(path, "bank", header | {"runs": runs}, arrays)
+        prompts = sorted(self.client_prompts)
+        archive.write(path, "bank", header | {"client_prompts": prompts, "runs": runs}, arrays)
 
     @classmethod
     def load(cls, path: archive.FilePath) -> Self:
         with archive.read(path, "bank") as (header, arrays):
             bank = cls(header["stamp"], header["unit"])
             bank.strong_models.update(header["strong"])
+            bank.client_prompts.update(header.get("client_prompts", ()))
             states, start = arrays["states"], 0
             for run in header["runs"]:
                 end = start + 1 + run["steps"]

@@ -77,5 +77,6 @@ def _fit(bank: Bank, recipe: str, seed: int) -> Policy:
         plans=plans,
         unit=bank.unit,
         strong_models=frozenset(bank.strong_models),
+        client_prompts=frozenset(bank.client_prompts) or None,
         shadow_threshold=float(np.quantile(step_risks, SHADOW_QUANTILE)) if len(step_risks) else 1,
     )

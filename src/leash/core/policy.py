@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress
 from typing import Literal, Self, TypeAlias
@@ -52,6 +52,8 @@ class Policy:
     """Of its costs, if the bank named one."""
     strong_models: frozenset[str] = frozenset()
     """Whose outcomes it learnt from, if the bank named them."""
+    client_prompts: frozenset[str] | None = field(default=None, metadata=archive.OMIT_IF_NONE)
+    """Hashes of the gateway clients' prompts that it was fitted on, if the bank had any."""
 
     def __repr__(self) -> str:
         return f"<Policy {self.recipe!r} from {len(self.tasks)} tasks, budget {self.budget:g}>"

@@ -60,6 +60,8 @@ class Harvest:
         banks = [_bank_of(example, self.unit) for example in self.examples]
         bank = reduce(Bank.merge, banks, Bank())
         bank.strong_models.update(self.strong_models)
+        prompts = (example.record.started.client_prompt for example in self.examples)
+        bank.client_prompts.update(filter(None, prompts))
         return bank
 
     @cached_property

@@ -18,6 +18,9 @@ class Metrics:
         self.open = Gauge("leash_open_episodes", "Episodes now open", registry=registry)
         self.budget = Gauge("leash_budget", "The escalation rate aimed at", registry=registry)
         self.refused = counter("refusals", "Requests answered with an error", "code")
+        self.changed_prompts = counter(
+            "changed_prompts", "Conversations begun with a prompt that the policy was not fitted on"
+        )
         self._started = counter("episodes_started", "Episodes and conversations begun")
         self._resumed = counter("conversations_resumed", "Conversations that went on after a pause")
         self._closed = counter("episodes", "Episodes closed", "result")

@@ -61,12 +61,15 @@ class Tap:
         self._generations: dict[str, Generation] = {}
         self.store = journal.store
         self.origin: events.Origin = "checker"
+        self.client_prompt = ""
         self.ended = False
         self.weak_failed = False
         """Whether the latest request that failed was the weak agent's, and not at a cap."""
 
     def append(self, event: events.Event) -> None:
-        if isinstance(event, events.Ended) and event.origin == "checker":
+        if isinstance(event, events.Started):
+            event = event.model_copy(update={"client_prompt": self.client_prompt})
+        elif isinstance(event, events.Ended) and event.origin == "checker":
             # The loop takes any score from its environment for a checker's.
             event = event.model_copy(update={"origin": self.origin})
         self._journal.append(event)

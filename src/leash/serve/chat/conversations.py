@@ -7,7 +7,9 @@ from collections.abc import Awaitable
 from dataclasses import dataclass, field, replace
 
 from leash import events
+from leash.prompt import Prompt
 from leash.serve.chat import completion, dialect
+from leash.serve.chat.drift import PromptDrift, prompt_hash
 from leash.serve.chat.recogniser import Clues, Recogniser
 from leash.serve.chat.request import ChatRequest
 from leash.serve.desk import Desk
@@ -36,6 +38,8 @@ class Conversations:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._recogniser = Recogniser()
+        fitted_on = desk.arm.policy.client_prompts if desk.arm.policy else None
+        self._drift = PromptDrift(fitted_on, desk.metrics.changed_prompts)
         self._latest: dict[Session, _Exchange] = {}
 
     async def answer(self, clues: Clues, name: str | None, *, retry: bool, key: str | None) -> Sent:
@@ -70,7 +74,7 @@ class Conversations:
                 break
             await asyncio.wait([latest.sent])
         prompt = dialect.as_prompt(clues.request, clues.messages)
-        session = session or self._open(name, clues, alone=alone)
+        session = session or self._open(name, clues, prompt, alone=alone)
         asked = dialect.observe(prompt, session.task.instruction)
         sent = asyncio.create_task(_step(name, session, session.ask(asked), clues.request))
         self._latest[session] = _Exchange(clues.digest, key, sent)
@@ -83,7 +87,7 @@ class Conversations:
         # the weak model refuses, such as one with images. The client still needs an answer.
         return await self._exchange(name, clues, retry, key, alone=True)
 
-    def _open(self, name: str, clues: Clues, *, alone: bool) -> Session:
+    def _open(self, name: str, clues: Clues, prompt: Prompt, *, alone: bool) -> Session:
         """A conversation that expired, broke or outlived the server goes on as a new attempt.
 
         `alone` gives it to the strong model, whatever the gate said.
@@ -104,6 +108,9 @@ class Conversations:
         elif handed_over:
             strategy = Strategy("strong")
         session = self._desk.open(self._desk.doors.gateway, task, past, strategy)
+        session.tap.client_prompt = prompt_hash(prompt)
+        if not past:  # A bank holds the hashes of first requests, and later ones may differ.
+            self._drift.check(name, session.tap.client_prompt)
         session.earlier_steps = len(past.of(events.Acted)) if past else 0
         session.closed.add_done_callback(lambda _: self._latest.pop(session, None))
         return session
