@@ -55,7 +55,7 @@ def gated(
 
 def deployed(policy: Policy, settings: GateSettings, policy_path: Path) -> Arm:
     """leash at work. The rate's tracker lives beside the policy, so that it outlasts any run."""
-    tracker = Tracker(policy_path.with_suffix(".rate.json")) if settings.hold_rate else None
+    tracker = Tracker.beside(policy_path) if settings.hold_rate else None
     return gated(policy, settings, tracker)
 
 
