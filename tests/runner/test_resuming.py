@@ -66,6 +66,8 @@ async def test_scattered_breaks_do_not_stop_a_run(rig):
         {"environment": {"chromium": "/opt/chromium"}},
         {"tasks": {"seeds": [7]}},
         {"weak": CONFIG["weak"] | {"threads": 2}},
+        {"weak": CONFIG["weak"] | {"cache_mb": 64}},
+        {"weak": CONFIG["weak"] | {"cuda_graphs": False}},
         {"strong": CONFIG["strong"] | {"timeout_s": 5, "api_key_env": "OTHER"}},
     ],
 )

@@ -20,7 +20,9 @@ _FREE_SECTIONS = {
 _FREE_KEYS = {
     "api_key_env",
     "base_url",
+    "cache_mb",
     "chromium",
+    "cuda_graphs",
     "device",
     "display",
     "login",
