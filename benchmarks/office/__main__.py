@@ -29,16 +29,16 @@ def main():
         if not strong:
             print("The strong agent is scripted, and its costs are at made-up prices.", flush=True)
         if options.command == "run":
-            return _compare(suite.folder, options.workers)
+            return _compare(suite.folder, [*STRATEGIES, *options.also], options.workers)
         print(f"Serving {suite.url}. Run leash in {suite.folder}, and end this with Ctrl-C.")
         sys.stdout.flush()
         signal.pause()
     return 0 if options.command == "serve" else 130
 
 
-def _compare(folder, workers):
+def _compare(folder, names, workers):
     """The commands that a user would type. Each resumes, so this can be run again."""
-    strategies = [word for name in STRATEGIES for word in ("--strategy", name)]
+    strategies = [word for name in names for word in ("--strategy", name)]
     for command in (
         ["collect", "--strong", "1", "--retry", "--workers", workers],
         ["fit"],
@@ -63,6 +63,7 @@ def _parser():
     add("--unseal", action="store_true", help="also write sealed.jsonl, for final figures only")
     add("--strong", type=Path, help="a TOML file with [strong], in place of the scripted expert")
     add("--latency", type=float, default=0, help="seconds that the scripted expert takes a step")
+    add("--also", action="append", default=[], help="a further strategy for `run`")
     add("--workers", default="2", help="for `run`")
     add("--port", type=int, default=8640, help="of the applications; the expert takes the next")
     return parser
