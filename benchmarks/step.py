@@ -4,7 +4,7 @@ python benchmarks/step.py --seed 0 --json                   the text agent
 python benchmarks/step.py --gguf FILE                       and llama.cpp, with llama-server on PATH
 python benchmarks/step.py --workload screenshots            SmolVLM on 1080p screens
 python benchmarks/step.py --workload memory                 one episode of 300 steps
-python benchmarks/step.py --workload 8b --cuda-graphs       Qwen3-VL-8B's shape, on a GPU
+python benchmarks/step.py --workload 8b --steps 16          Qwen3-VL-8B's shape, on a GPU
 """
 
 import argparse
@@ -24,6 +24,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn.attention import sdpa_kernel
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -55,13 +56,19 @@ class Stopwatch:
 
     def speedup(self, peer, name):
         """The ratio of total times, with a 95% bootstrap interval over steps."""
-        ours, theirs = (np.array(self.seconds[who]) for who in ("leash", peer))
-        draws = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
-        ratios = theirs[draws].sum(1) / ours[draws].sum(1)
         return {
-            name: theirs.sum() / ours.sum(),
-            f"{name}_interval": list(np.quantile(ratios, [0.025, 0.975])),
+            name: sum(self.seconds[peer]) / sum(self.seconds["leash"]),
+            f"{name}_interval": interval(self.resampled(peer) / self.resampled("leash")),
         }
+
+    def resampled(self, name):
+        """Bootstrap means over steps. Every name gets the same draws, so ratios are paired."""
+        times = np.array(self.seconds[name])
+        return times[np.random.default_rng(0).integers(len(times), size=(2000, len(times)))].mean(1)
+
+
+def interval(draws):
+    return list(np.quantile(draws, [0.025, 0.975]))
 
 
 def load(model, options):
@@ -93,6 +100,7 @@ def summary(backend, watch, differences):
         **watch.speedup("stock", "speedup"),
         "gate_overhead": (means["gate_s"] + capture_s) / means["leash_s"],
         **means,
+        "leash_s_interval": interval(watch.resampled("leash")),
         "capture_s": capture_s,
         "steps": len(differences),
         "worst_state_difference": max(differences),
@@ -168,6 +176,7 @@ async def screenshots(options, model=VISION_MODEL, new_tokens=48):
     )
     stock, gate, session = peers.Stock(model, network), any_gate(backend), backend.session()
     transcript, differences, written = Transcript(workloads.desktop(rng)), [], []
+    variants = peers.attention_variants(network.device)
     for step in range(-2, options.steps):  # Two steps fill the history and warm everything up.
         if step == 0:
             watch, differences, written = Stopwatch(), [], []
@@ -180,11 +189,14 @@ async def screenshots(options, model=VISION_MODEL, new_tokens=48):
         cache = backend.caches.take(session)
         given, tokens = session._lay_out(prompt, cache), cache.context._tokens
         backend.caches.put(session, cache)
-        state = await watch.time("stock", stock.vision_step, prompt, given, tokens)
+        for name, kernels in variants.items():
+            with sdpa_kernel(kernels):
+                state = await watch.time(name, stock.vision_step, prompt, given, tokens)
         differences.append(difference(reply.state, state))
         written.append(reply.usage)
         turn = Turn("weak", (), reply.text, dialect.name)
         transcript = transcript.after(turn, workloads.desktop(rng))
+    watch.seconds["stock"] = min((watch.seconds[name] for name in variants), key=sum)
     read = sum(u.output_tokens * stock.bytes_per_token(u.input_tokens) for u in written)
     return summary(backend, watch, differences) | {
         "prompt_tokens": np.mean([usage.input_tokens for usage in written]),
@@ -235,7 +247,7 @@ def main():
     parser.add_argument("--steps", type=int, default=4, help="timed in each episode")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--cuda-graphs", action="store_true")
+    parser.add_argument("--cuda-graphs", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--gguf", help="the text model, converted for llama.cpp")
     parser.add_argument("--shrink", action="store_true", help="a toy 8b model, to try out on a CPU")
     options = parser.parse_args()

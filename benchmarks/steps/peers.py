@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import torch
 import transformers as hf
+from torch.nn.attention import SDPBackend
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from leash import LeashError, weak
@@ -77,6 +78,20 @@ class Stock:
             return_dict_in_generate=True,
         )
         return output.hidden_states[-1][-1][0, -1].float().cpu().numpy()
+
+
+def attention_variants(device):
+    """The sets of attention kernels to time the peer with, by name. The fastest counts.
+
+    cuDNN's kernel is planned anew for each length of the cache, which can cost more than it saves.
+    """
+    others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    if device.type != "cuda":
+        return {"stock": others}
+    return {
+        "stock_with_cudnn": [SDPBackend.CUDNN_ATTENTION, *others],
+        "stock_without_cudnn": others,
+    }
 
 
 def bandwidth(device):
