@@ -85,7 +85,7 @@ SEEING = [kind for kind, (_, tower) in KINDS.items() if tower]
 
 
 class TinyModel:
-    def __init__(self, kind, seed=0):
+    def __init__(self, kind, seed=0, device="cpu"):
         torch.manual_seed(seed)
         torch.set_num_threads(1)
         self.qwen, self.tokenizer = kind.startswith("qwen"), byte_tokenizer()
@@ -100,6 +100,7 @@ class TinyModel:
                 weight.uniform_(0.5, 1.5)
             if name.endswith("lm_head.weight"):  # It writes only ASCII, which survives decoding.
                 weight[PRINTABLE:] = 0
+        self.model.to(device)
 
     def _build(self, kind):
         shape, tower = KINDS[kind]
@@ -122,6 +123,9 @@ class TinyModel:
     def encode(self, text):
         return self.tokenizer.encode(text, add_special_tokens=False)
 
+    def batch(self, tokens):
+        return torch.tensor([tokens], device=self.model.device)
+
     def inputs(self, prompt, reply=""):
         """What the model's own processor would make of a chat prompt."""
         text, images = "", []
@@ -140,13 +144,13 @@ class TinyModel:
             inputs["mm_token_type_ids"] = kinds.long()
         elif images:
             inputs |= self._radio_patches(images)
-        return inputs
+        return {name: value.to(self.model.device) for name, value in inputs.items()}
 
     def forward(self, prompt, reply=""):
         """Every token's state and logits, from one pass over everything with no cache."""
         inputs = self.inputs(prompt, reply)
         output = self.model(**inputs, use_cache=False, output_hidden_states=True)
-        return output.hidden_states[-1][0].numpy(), output.logits[0]
+        return output.hidden_states[-1][0].cpu().numpy(), output.logits[0].cpu()
 
     def _radio_patches(self, images):
         tower = self.model.config.vision_config

@@ -10,30 +10,34 @@ from transformers import DynamicCache
 
 import leash
 from leash.prompt import Message, Prompt
+from leash.weak.local.hardware import choose_device
 from tests.tiny_models import distance, screenshot, tiny_model
 
 PROMPT = "twelve bytes"
+DEVICE = choose_device("auto")
 
 
 @pytest.fixture(params=["llama", "qwen3_5", "nemotron_h_omni"])
 def any_model(request):
-    return tiny_model(request.param)
+    return tiny_model(request.param, device=DEVICE)
 
 
 @pytest.fixture
 def tiny():
-    return tiny_model("llama")
+    return tiny_model("llama", device=DEVICE)
 
 
 def capture(tiny, *texts, side="left", **options):
-    inputs = tiny.tokenizer(list(texts), padding=True, padding_side=side, return_tensors="pt")
+    inputs = tiny.tokenizer(list(texts), padding=True, padding_side=side, return_tensors="pt").to(
+        DEVICE
+    )
     return leash.capture(tiny.model, **inputs, **{"max_new_tokens": 6} | options)
 
 
 def assert_exact(reply, tiny, text):
     prompt = tiny.encode(text)
-    output = tiny.model(torch.tensor([prompt + reply.tokens]), output_hidden_states=True)
-    states = output.hidden_states[-1][0].numpy()
+    output = tiny.model(tiny.batch(prompt + reply.tokens), output_hidden_states=True)
+    states = output.hidden_states[-1][0].cpu().numpy()
     assert distance(reply.h0, states[len(prompt) - 1]) < 1e-4
     assert distance(reply.ht, states[-1]) < 1e-4
     chosen = output.logits[0, len(prompt) - 1 :].log_softmax(-1)[
@@ -45,7 +49,7 @@ def assert_exact(reply, tiny, text):
 def test_ht_is_the_last_token_of_the_reply_however_it_ends(any_model):
     tiny = any_model
     [whole] = capture(tiny, PROMPT)
-    own = tiny.model.generate(torch.tensor([tiny.encode(PROMPT)]), max_new_tokens=6)
+    own = tiny.model.generate(tiny.batch(tiny.encode(PROMPT)), max_new_tokens=6)
     assert whole.tokens == own[0, len(PROMPT) :].tolist()
     last = max(map(whole.tokens.index, whole.tokens[:5]))
     stop = tiny.tokenizer.decode(whole.tokens[last])
@@ -72,7 +76,9 @@ def test_a_prompt_gives_the_same_states_alone_and_in_a_padded_batch(any_model, s
 
 
 def test_padding_is_found_without_a_mask(tiny):
-    padded = tiny.tokenizer(["ab", PROMPT], padding=True, padding_side="right", return_tensors="pt")
+    padded = tiny.tokenizer(
+        ["ab", PROMPT], padding=True, padding_side="right", return_tensors="pt"
+    ).to(DEVICE)
     assert_exact(leash.capture(tiny.model, padded["input_ids"], max_new_tokens=2)[0], tiny, "ab")
 
 
@@ -96,7 +102,7 @@ def test_the_way_of_generating_moves_no_state(tiny, options):
 
 def test_a_reused_cache_moves_no_state_and_is_left_as_generate_leaves_it(any_model):
     tiny, cache = any_model, DynamicCache(config=any_model.model.config)
-    tiny.model(torch.tensor([tiny.encode(PROMPT[:8])]), cache=cache, use_cache=True)
+    tiny.model(tiny.batch(tiny.encode(PROMPT[:8])), cache=cache, use_cache=True)
     [first] = capture(tiny, PROMPT, cache=cache)
     assert_exact(first, tiny, PROMPT)
     assert cache.get_seq_length() == len(PROMPT) + len(first.tokens) - 1
@@ -107,7 +113,10 @@ def test_a_reused_cache_moves_no_state_and_is_left_as_generate_leaves_it(any_mod
 @pytest.mark.parametrize("use_cache", [True, False])
 @pytest.mark.parametrize("kind", ["qwen3_vl", "qwen3_5_moe"])
 def test_screenshots_keep_their_positions(kind, use_cache):
-    tiny, prompt = tiny_model(kind), Prompt((Message("user", (screenshot(1), "Go.")),))
+    tiny, prompt = (
+        tiny_model(kind, device=DEVICE),
+        Prompt((Message("user", (screenshot(1), "Go.")),)),
+    )
     inputs = tiny.inputs(prompt)
     inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
     [reply] = leash.capture(tiny.model, **inputs, max_new_tokens=3, use_cache=use_cache)
@@ -117,7 +126,7 @@ def test_screenshots_keep_their_positions(kind, use_cache):
 
 
 def test_a_prompt_that_is_all_cached_is_an_error_and_not_a_state(tiny):
-    cache = tiny.model(torch.tensor([tiny.encode(PROMPT)])).cache
+    cache = tiny.model(tiny.batch(tiny.encode(PROMPT))).cache
     with pytest.raises(leash.LeashError, match="already holds the whole prompt"):
         capture(tiny, PROMPT, cache=cache)
 

@@ -1,4 +1,7 @@
-"""Every family's cached states against one full pass through transformers' own model."""
+"""Every family's cached states against one full pass through transformers' own model.
+
+The backend runs on the accelerator if there is one. The full pass always runs on the CPU.
+"""
 
 import asyncio
 from dataclasses import replace
@@ -31,7 +34,7 @@ def tiny(kind):
 @pytest.fixture(scope="module")
 def backend(tiny, tmp_path_factory):
     folder = tiny.save(tmp_path_factory.mktemp("model"))
-    return LocalBackend(LocalSettings(model=folder, dtype="float32", device="cpu"))
+    return LocalBackend(LocalSettings(model=folder, dtype="float32"))
 
 
 @pytest.fixture(autouse=True)
@@ -161,9 +164,10 @@ class TestFusedLayers:
         assert len(passes) < len(generation.text) == 200
 
     async def test_recorded_passes_give_the_same_states(self, backend, tiny, screen, monkeypatch):
-        """Like a CUDA graph, a trace keeps the first run's Python values and tensor addresses."""
+        """Without CUDA a trace stands in: it too keeps its first Python values and addresses."""
         recorded, memory = [], backend.network.memory
-        monkeypatch.setattr(graphs, "record", lambda work: recorded.append(work) or make_fx(work)())
+        record = graphs.record if torch.cuda.is_available() else lambda work: make_fx(work)()
+        monkeypatch.setattr(graphs, "record", lambda work: recorded.append(work) or record(work))
         monkeypatch.setattr(backend.network, "memory", lambda: memory(graphs=True))
         session, history = backend.session(), [screen(1)]
         for filler in "Go.", "word " * 200:  # The second outgrows the cache, which moves it.

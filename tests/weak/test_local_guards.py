@@ -175,16 +175,9 @@ async def test_a_model_without_a_chat_template_says_so(folder):
         await load(folder).session().feed(user("Go."))
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"device": "cuda:99"}, "finds no device 'cuda:99'"),
-        ({"device": "cpu", "cuda_graphs": True}, "needs a CUDA device"),
-    ],
-)
-def test_absent_hardware_is_named(folder, settings, message):
-    with pytest.raises(LeashError, match=message):
-        load(folder, **settings)
+def test_absent_hardware_is_named(folder):
+    with pytest.raises(LeashError, match="finds no device 'cuda:99'"):
+        load(folder, device="cuda:99")
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,8 @@ class LocalSettings(Settings):
     cache_mb: int | None = Field(None, ge=0)
     """The MiB that idle conversations' KV caches and encoded images may take. By default 4,096,
     or on CUDA a quarter of the memory that is free once the model is loaded."""
-    cuda_graphs: bool = False
-    """Replay decoding passes as CUDA graphs. Not yet run on a GPU, so off unless set."""
+    cuda_graphs: bool = True
+    """Replay decoding passes as CUDA graphs, where the device and the model allow it."""
 
 
 class ModelSettings(LocalSettings):

@@ -24,6 +24,11 @@ def can_fuse(config: Any) -> bool:
     return config.model_type in MODEL_TYPES and config.hidden_act == "silu" and not windowed
 
 
+def can_record(config: Any) -> bool:
+    """Whether a CUDA graph can hold a pass. Some rotary embeddings branch on the positions."""
+    return config.rope_parameters["rope_type"] not in ("dynamic", "longrope")
+
+
 class FusedLayer:
     def __init__(self, layer: Any, config: Any) -> None:
         attention, mlp = layer.self_attn, layer.mlp

@@ -1,15 +1,19 @@
 """CUDA graphs: a pass over a few tokens spends most of its time launching kernels."""
 
+import threading
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+_RECORDING = threading.Lock()
+"""A process may record one graph at a time, and a weak and a strong model can share it."""
+
 
 def record(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """A way to run the kernels of `work` again, on whatever is then at the same addresses."""
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+    with _RECORDING, torch.cuda.graph(graph, capture_error_mode="thread_local"):
         output = work()
 
     def replay() -> Tensor:

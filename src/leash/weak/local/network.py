@@ -7,7 +7,6 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from leash.errors import LeashError
 from leash.weak.local import fused, hardware, loading, stock
 from leash.weak.local.engine import Chunk, Memory
 from leash.weak.local.prompting import Input, Vocabulary
@@ -32,7 +31,9 @@ class Network:
         self.memory: Callable[[], Memory]
         if fused.can_fuse(decoder.config) and not getattr(model, "is_quantized", False):
             fast = fused.FusedDecoder(decoder)
-            self.memory = partial(fused.FusedMemory, fast, graphs=settings.cuda_graphs)
+            wanted = settings.cuda_graphs and self.device.type == "cuda"
+            graphs = wanted and fused.can_record(decoder.config)
+            self.memory = partial(fused.FusedMemory, fast, graphs=graphs)
             if self.device.type == "cpu":
                 # What still points into the weights' file would keep all of it in memory.
                 for parameter in model.parameters():
@@ -40,11 +41,6 @@ class Network:
         else:
             stock.pack(decoder)
             self.memory = partial(stock.StockMemory, decoder)
-        if settings.cuda_graphs and (self.device.type != "cuda" or decoder.layers):
-            raise LeashError(
-                "cuda_graphs needs a CUDA device and a dense Llama, Qwen3 or Qwen3-VL model. "
-                "Remove the setting."
-            )
         head = model.get_output_embeddings() or model.get_decoder().get_output_embeddings()
         self.head: Tensor = head.weight
         self.logits = hardware.Projection(head)
