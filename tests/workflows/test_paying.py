@@ -56,7 +56,8 @@ def test_an_unknown_cost_is_asked_about_too(paid, at_a_terminal):
     with Path("leash.toml").open("a") as config:
         config.write("[caps]\nepisode_usd = 0.015\n")
     declined = at_a_terminal("collect --strong 1", "n\n")
-    assert "at an unknown price" in declined.stderr and paid.strong.requests == 3
+    assert "no estimate, since its first episodes broke" in declined.stderr
+    assert "episode_usd" in declined.stderr and paid.strong.requests == 3
 
 
 def test_a_free_model_needs_no_confirmation(paid, at_a_terminal):

@@ -54,7 +54,7 @@ def fit(
         path = out / config.policy.name
     if path.resolve() in {kept.resolve() for kept in (*sources, save_bank) if kept}:
         raise LeashError(f"The policy would be saved in place of the bank {path}. Change --out.")
-    bank, harvest = gather(sources)
+    bank, harvest = gather(sources, config.prices)
     for reason, count in harvest.left_out.items():
         console.notes.print(f"Left out episodes that {reason} ({count:,}).")
     if save_bank:

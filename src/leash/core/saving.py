@@ -45,7 +45,7 @@ def predict_saving(policy: Policy) -> Saving:
     return Saving(
         "unknown",
         f"leash hands over {forecast.rate:.0%} of tasks, but cannot tell what that saves: "
-        "give the strong model a price under [prices] and collect again.",
+        "give the strong model a price under [prices] and fit on the runs again.",
     )
 
 

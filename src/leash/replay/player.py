@@ -9,6 +9,7 @@ from typing import cast
 from leash import events
 from leash.dialects.base import CUT_OFF
 from leash.episode import Team
+from leash.errors import LeashError
 from leash.prompt import Generation
 from leash.protocols import Host, Journal, Meter, Reply, StrongAgent, StrongProvider, TextModel
 from leash.replay.screen import RecordedHost
@@ -54,6 +55,8 @@ class Player:
         """The recorded answer, billed as replayed, or None if `request` has to be made."""
         strong = role == "strong"
         answer = self._tape.answers.get(self._cursor.point(role))
+        if answer and not (strong or self._has_state(answer)):
+            answer = None
         if answer:
             for bill in answer.bills:
                 self.append(bill.model_copy(update={"replayed": True, "at": time.time()}))
@@ -71,6 +74,14 @@ class Player:
             await request()
         finally:
             self._warming_strong = False
+
+    def _has_state(self, answer: Answer) -> bool:
+        """Whether the answer's hidden state can still be read. If not, the model is asked again."""
+        try:
+            self._run.state(answer.event.state or "")
+        except LeashError:
+            return False
+        return True
 
     def _generation(self, answer: Answer) -> Generation:
         event, usage = answer.event, answer.bills[-1].usage

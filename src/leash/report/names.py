@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 NEW_FAMILIES = "/new-families"
+SAMPLED_HANDOFF = "handoff-at-"
+"""With a step, it names the episodes in which `collect` hands over tasks known to have failed."""
 
 DESCRIPTIONS = {
     "leash": "the gates and the shadow",

@@ -117,9 +117,11 @@ def _too_many_errors(study: Study, subject: Series, rival: Series, caveats: list
 def _subject(study: Study) -> Series:
     """leash, or else the first strategy that routes, or else whatever ran."""
 
-    def precedence(series: Series) -> tuple[bool, bool, bool]:
+    def precedence(series: Series) -> tuple[bool, ...]:
         base = names.split_budget(series.name)[0]
-        return base != "leash", base in ("weak", "strong"), base.startswith("random")
+        # A sampled handoff is no router: its tasks were picked once the weak agent had failed them.
+        sampled = base.startswith(names.SAMPLED_HANDOFF)
+        return base != "leash", sampled, base in ("weak", "strong"), base.startswith("random")
 
     return min(study.played, key=precedence)
 

@@ -165,12 +165,16 @@ class Runner:
 
     def _pin(self, arm: Arm) -> None:
         setup = {
-            "policy": fingerprint(arm.policy) if arm.policy else None,
             "rate": arm.rate,
             "reference": arm.fitted_on,
             "collects": arm.collects,
             "manager": self.crew.directs(arm),
         }
+        if arm.policy and arm.fitted_on:
+            # It is fitted again at each resume, and a later release may forecast otherwise.
+            setup["refitted_policy"] = fingerprint(_without_forecasts(arm.policy))
+        else:
+            setup["policy"] = fingerprint(arm.policy) if arm.policy else None
         self.run.pin(arm.name, setup)
 
     async def _episode(self, arm: Arm, team: Team, task: Task) -> events.Ended | events.Broke:
@@ -195,6 +199,13 @@ class Runner:
             self._records[strategy][task_id] = record.without_pages()
             if self._tapes:
                 self._tapes.add(record)
+
+
+def _without_forecasts(policy: Policy) -> Policy:
+    plans = {
+        name: replace(plan, frontier=(), wary_frontier=()) for name, plan in policy.plans.items()
+    }
+    return replace(policy, plans=plans)
 
 
 def fingerprint(policy: Policy) -> str:

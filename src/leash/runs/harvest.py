@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -13,6 +13,7 @@ from leash import events
 from leash.core import Bank
 from leash.errors import LeashError
 from leash.ledger.pricing import Pricing
+from leash.ledger.settings import Price
 from leash.prompt import State
 from leash.runs.folder import Run
 from leash.runs.journal import reading_many
@@ -43,16 +44,17 @@ class Harvest:
 
     @cached_property
     def unit(self) -> Unit:
-        """Of the bank's costs: dollars if the strong agent has a price, seconds if it runs here.
+        """Of the bank's costs: dollars if the strong agent has a price, seconds if both run here.
 
-        A server's latency is no cost. A quick one would seem cheaper than the weak model.
+        A server's latency is no cost, and cannot be set against the other model's compute time.
         """
         handoffs = [other for example in self.examples for other in example.handoffs]
         if not handoffs:
             return ""
         if all(_strong_cost(other, "usd") for other in handoffs):
             return "usd"
-        bills = (bill for other in handoffs for bill in other.bills if bill.role == "strong")
+        records = (*handoffs, *(example.record for example in self.examples))
+        bills = (b for record in records for b in record.bills if b.role in ("weak", "strong"))
         return "s" if all(bill.usage.provider == "local" for bill in bills) else ""
 
     @cached_property
@@ -86,9 +88,12 @@ def bank_from_runs(*folders: Path | str) -> Bank:
 
 
 @reading_many()
-def harvest(runs: Iterable[Run]) -> Harvest:
-    """The weak agent's own episodes, each with what the strong agent did on the same task."""
-    found = [(run, record) for run in runs for record in _priced_records(run)]
+def harvest(runs: Iterable[Run], prices: Mapping[str, Price] = {}) -> Harvest:
+    """The weak agent's own episodes, each with what the strong agent did on the same task.
+
+    `prices` take the place of those that the runs have stored.
+    """
+    found = [(run, record) for run in runs for record in _priced_records(run, prices)]
     handoffs, strong_models = defaultdict(list), set()
     for run, record in found:
         if record.escalated and record.passed is not None and _undisturbed(record):
@@ -123,9 +128,9 @@ def harvest(runs: Iterable[Run]) -> Harvest:
     return Harvest(alike, +left_out, frozenset(filter(None, strong_models)))
 
 
-def _priced_records(run: Run) -> Iterator[Record]:
+def _priced_records(run: Run, prices: Mapping[str, Price]) -> Iterator[Record]:
     """At the prices that the run's report uses, which may have been given after the episodes."""
-    return map(Pricing(run.config).priced, map(Record.without_pages, run.records()))
+    return map(Pricing(run.config, prices).priced, map(Record.without_pages, run.records()))
 
 
 def _of_one_stamp_a_run(examples: Collection[Example]) -> list[Example]:

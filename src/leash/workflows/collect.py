@@ -10,12 +10,14 @@ from leash.config import Config
 from leash.core.table import why_no_fit
 from leash.errors import LeashError
 from leash.report.figures import counted
+from leash.report.names import SAMPLED_HANDOFF
 from leash.runner import Runner
 from leash.runner.crew import GREETING
 from leash.runner.keys import scrubbing_keys
 from leash.runs import Record
 from leash.strategies import Arm, arms
 from leash.tasks import Task
+from leash.text import printable
 
 HANDOFF_STEPS = (1, 2)
 """Later handoffs rescue too little to be worth sampling. The strong agent alone is step 0."""
@@ -61,11 +63,11 @@ async def collect(
     failures = [record for record in repeatable if record.passed is False]
     for step in HANDOFF_STEPS:
         reached = [record.task for record in failures if len(record.of(events.Acted)) > step]
-        arm = arms.at_steps({task.id: step for task in reached}, f"handoff-at-{step}")
+        arm = arms.at_steps({task.id: step for task in reached}, f"{SAMPLED_HANDOFF}{step}")
         plans.append((arm, reached))
     if local:
-        owed = counted(_owed(runner, plans), "episode")
-        announce(f"The strong model has {owed} to run on this machine.")
+        if episodes := _owed(runner, plans):
+            announce(f"The strong model has {counted(episodes, 'episode')} to run on this machine.")
     elif not await _is_free(runner):
         pilot = await _play_pilot(runner, sample, announce)
         records += pilot
@@ -106,7 +108,7 @@ def _owed(runner: Runner, plans: Sequence[tuple[Arm, Sequence[Task]]]) -> int:
 
 
 async def _is_free(runner: Runner) -> bool:
-    """Whether the strong model is known to cost nothing. An unknown price may be any."""
+    """Whether the strong model costs nothing. The ledger refuses one whose price is unknown."""
     provider = (await runner.crew.team(arms.STRONG)).strong
     ceiling = provider and provider.text_model().ceiling(GREETING)
     return not ceiling or runner.ledger.quote(ceiling) == 0
@@ -144,7 +146,11 @@ def _estimate(runner: Runner, episodes: int) -> str:
         record.cost_usd for record in _finished_by_strong(runner) if record.cost_usd is not None
     ]
     if not costs:
-        return f"{opening}, at an unknown price.{_bound(runner, episodes)}"
+        errors = (record.error for record in runner.records(arms.STRONG.name) if record.error)
+        return (
+            f"{opening}, with no estimate, since its first episodes broke: "
+            f"{printable(next(errors, ''))}{_bound(runner, episodes)}"
+        )
     return (
         f"{opening}: about ${episodes * fmean(costs):.2f}, going by its first {len(costs)}, which "
         f"cost from ${min(costs):.4f} to ${max(costs):.4f} each.{_bound(runner, episodes)}"

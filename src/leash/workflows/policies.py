@@ -1,7 +1,7 @@
 """Policies as the config asks for them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +9,16 @@ from leash.config import Config
 from leash.core import Bank, Policy, fit
 from leash.dialects.variants import stamp_from_ids
 from leash.errors import LeashError
+from leash.ledger import Price
 from leash.runs import Run
 from leash.runs.harvest import Harvest, harvest
 
 
-def gather(sources: Sequence[Path]) -> tuple[Bank, Harvest]:
+def gather(sources: Sequence[Path], prices: Mapping[str, Price] = {}) -> tuple[Bank, Harvest]:
     """One bank from run folders and bank files, and the part of it that came from runs."""
     if missing := next((path for path in sources if not path.exists()), None):
         raise LeashError(f"There is no {missing}. Run `leash collect` first, or name a run.")
-    found = harvest(Run(path) for path in sources if path.is_dir())
+    found = harvest((Run(path) for path in sources if path.is_dir()), prices)
     banks = [found.bank] if found.examples else []
     banks += [Bank.load(path) for path in sources if not path.is_dir()]
     if not banks:
@@ -79,7 +80,7 @@ def _at_budget(policy: Policy, config: Config) -> Policy:
     if config.budget_usd and (policy.unit == "s" or "cost" not in policy.plans):
         raise LeashError(
             "A budget in dollars needs reference runs in which the strong model had a price, and "
-            "this policy has none. Set [prices] and collect again, or use `budget`."
+            "this policy has none. Set [prices] and fit on the runs again, or use `budget`."
         )
     if config.budget == "match" and not policy.forecast.gap:
         raise LeashError(
