@@ -1,6 +1,7 @@
 """What a fit and the baselines get from a run."""
 
 import hashlib
+import re
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,9 @@ async def test_the_fingerprint_changes_when_a_strong_verdict_is_overturned(rig):
 async def test_an_unpriced_weak_model_is_free_beside_a_paid_strong_one(rig):
     for arm in (WEAK, STRONG):
         await rig.play(arm, tasks(1))
+    log = rig.out / "episodes/weak/t0/events.jsonl"
+    unpriced, bills = re.subn(r'"cost_usd":[^,]+', '"cost_usd":null', log.read_text())
+    assert bills and log.write_text(unpriced)
     bank = harvest([Run(rig.out)]).bank
     [task] = bank
     assert (bank.unit, task.per_step["weak_costs"].tolist()) == ("usd", [0, 0])

@@ -25,7 +25,7 @@ MATCH_MARGIN = 0.05
 """The loss of success that "match" must rule out with 95% confidence."""
 _ONE_SIDED = math.log(0.05) / math.log(0.025)
 """The reach of a one-sided 95% binomial bound, as a share of a two-sided interval's. With it, a
-bank in which no task is lost needs 59 tasks, as by the exact test."""
+bank that equals the strong agent on every task needs 59 of them, as by the exact test."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
