@@ -70,7 +70,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recording", type=Path)
     parser.add_argument("--banks", type=int, default=300)
-    parser.add_argument("--first-seed", type=int, default=10_000, help="0 to 199 chose the rule")
+    parser.add_argument("--first-seed", type=int, default=20_000, help="lower ones chose the rule")
     parser.add_argument("--only", nargs="+", choices=SETTINGS, default=SETTINGS)
     given = parser.parse_args()
     columns = ["Bank", "Banks", "Gap", "Lose over 5", "Cost share", "Hand over all", "Cost more"]

@@ -61,6 +61,12 @@ def test_a_policy_that_hands_over_everything_starts_no_task_on_the_weak_agent():
         assert decision.unfamiliar and decision.fired
 
 
+def test_matching_takes_no_risk_for_a_saving_too_small_to_count():
+    policy = fit(bank_of(priced(200, weak_cost=0.4)), "match")
+    safe = [point for point in policy.plan.wary_frontier if point.gap.value == 0]
+    assert 0.95 < min(point.cost_share.value for point in safe) < 1 and policy.budget == 1
+
+
 def test_a_saving_is_stated_in_the_banks_unit():
     for unit, measure in (("usd", "money"), ("s", "model time")):
         saves, summary = saving(priced(120), unit=unit)

@@ -23,6 +23,9 @@ MATCH_WITHIN = 0.005
 """How far the predicted success of "match" may be below the strong agent's."""
 MATCH_MARGIN = 0.05
 """The loss of success that "match" must rule out with 95% confidence."""
+WORTHWHILE = 0.05
+"""The least saving to count, as a share of the strong agent's cost. Less is within a forecast's
+error, and may turn out to be a loss."""
 _ONE_SIDED = math.log(0.05) / math.log(0.025)
 """The reach of a one-sided 95% binomial bound, as a share of a two-sided interval's. With it, a
 bank that equals the strong agent on every task needs 59 of them, as by the exact test."""
@@ -169,14 +172,20 @@ def level_with_strong(frontier: tuple[Forecast, ...], tasks: int) -> list[Foreca
     return list(compress(frontier, nearness @ gaps / nearness.sum(axis=1) >= -MATCH_WITHIN))
 
 
+def relative_cost(point: Forecast) -> float:
+    """The share of the strong agent's cost or, where costs are unknown, of its tasks."""
+    return point.cost_share.value if point.cost_share else point.rate
+
+
 def _matching(frontier: tuple[Forecast, ...], tasks: int) -> Forecast:
-    """The cheapest level point that passes a test of non-inferiority, or else the last."""
+    """The cheapest level point that passes a test of non-inferiority, if its saving counts."""
     safe = [
         point
         for point in level_with_strong(frontier, tasks)
         if (gap := point.gap) and gap.value - _ONE_SIDED * (gap.value - gap.low) >= -MATCH_MARGIN
     ]
-    return min(safe or frontier[-1:], key=lambda p: p.cost.value if p.cost else p.rate)
+    saving = [point for point in safe if relative_cost(point) <= 1 - WORTHWHILE]
+    return min(saving, key=relative_cost, default=frontier[-1])
 
 
 def _within(frontier: tuple[Forecast, ...], cost: float) -> Forecast:

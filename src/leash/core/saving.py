@@ -4,11 +4,9 @@ from dataclasses import astuple
 from typing import Literal, NamedTuple
 
 from leash.core.metrics import Estimate
-from leash.core.policy import MATCH_MARGIN, Policy, level_with_strong
+from leash.core.policy import MATCH_MARGIN, WORTHWHILE, Policy, level_with_strong, relative_cost
 from leash.core.table import NEARLY_ALL
 
-WORTHWHILE = 0.05
-"""A smaller share of the strong model's cost is within the error of any forecast."""
 AMPLE_TASKS = 200
 """From this many tasks, "match" is seldom held back by the size of the bank."""
 _MEASURES = {"usd": "money", "s": "model time"}
@@ -78,8 +76,7 @@ def _why_matching_saves_nothing(policy: Policy) -> Saving:
             "of the strong model alone.",
         )
     tasks, diagnosis = len(policy.tasks), policy.diagnosis
-    level = level_with_strong(policy.frontier, tasks)
-    hoped = min(point.cost_share.value if point.cost_share else point.rate for point in level)
+    hoped = min(map(relative_cost, level_with_strong(policy.frontier, tasks)))
     if tasks >= AMPLE_TASKS and hoped > 1 - WORTHWHILE:
         return Saving(
             "no",
@@ -93,5 +90,5 @@ def _why_matching_saves_nothing(policy: Policy) -> Saving:
         "unknown",
         f"leash cannot tell yet whether it can save anything, since a bank of {tasks} tasks is too "
         f"small to rule out losing {100 * MATCH_MARGIN:.0f} points of success, so it hands over "
-        f"{policy.forecast.rate:.0%} of tasks: collect {remedy}.",
+        f"every task: collect {remedy}.",
     )
