@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,14 @@ def test_a_sound_set_up_passes_with_its_most_cost_and_no_paid_request(doctor, ri
     assert {check["status"] for check in found["checks"]} == {"ok"}
     assert found["max_usd"] == 7 and "claude-opus-5: $5 in, $25 out" in found["prices"]
     assert not server.requests
+
+
+def test_a_policy_that_is_no_better_than_chance_is_a_warning(doctor, rig):
+    policy = scripted.policy(rig.weak.as_weak().stamp)
+    replace(policy, diagnosis=replace(policy.diagnosis, has_signal=False)).save("policy.leash")
+    with AnthropicServer(model="claude-opus-5") as server:
+        said = doctor(server.section())["policy"]
+    assert said.startswith("warning") and "better than chance" in said
 
 
 def test_every_fault_is_named_in_one_go(doctor):

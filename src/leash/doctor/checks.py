@@ -10,7 +10,6 @@ from typing import Literal
 from leash import dialects, envs
 from leash.config import Config, load_config
 from leash.core.policy import Policy
-from leash.dialects.variants import check_tasks
 from leash.envs.setup import Setup
 from leash.errors import LeashError, needs_extra, suggestion
 from leash.protocols import Dialect, TextModel
@@ -21,6 +20,7 @@ from leash.serve.deployment import muted
 from leash.strong.settings import StrongSettings
 from leash.tasks import Task
 from leash.usage import Usage
+from leash.workflows.policies import doubt_about
 
 Status = Literal["ok", "warning", "failed"]
 
@@ -227,10 +227,13 @@ class Doctor:
         if self._stamp is None:
             raise _Caveat(f"{path} opens, but there is no weak model to check it against.")
         if policy.stamp.get("dialect") == "chat":
-            return self._gateway_policy(policy, self._stamp)
-        policy.check(self._stamp)
-        check_tasks(policy, self._samples)
-        return f"{path} was fitted on this weak model, for a budget of {policy.budget:.0%}."
+            said = self._gateway_policy(policy, self._stamp)
+        else:
+            policy.check(self._stamp)
+            said = f"{path} was fitted on this weak model, for a budget of {policy.budget:.0%}."
+        if doubt := doubt_about(policy):
+            raise _Caveat(f"{said} {doubt}")
+        return said
 
     def _gateway_policy(self, policy: Policy, stamp: dict[str, str]) -> str:
         with needs_extra("serve"):
