@@ -30,10 +30,10 @@ def fit(
 ) -> None:
     """Fit a policy, and say what it is predicted to save."""
     import json
-    from dataclasses import asdict
 
     from leash.cli import console
     from leash.config import Config, load_config, parse_config
+    from leash.core.policy import SCHEMA
     from leash.core.saving import predict_saving
     from leash.errors import LeashError
     from leash.workflows.policies import fit_policy, gather
@@ -62,7 +62,7 @@ def fit(
     policy = fit_policy(bank, config, recipe)
     policy.save(path)
     if as_json:
-        facts = {"diagnosis": asdict(policy.diagnosis), "forecast": asdict(policy.forecast)}
+        facts = SCHEMA.dump({"diagnosis": policy.diagnosis, "forecast": policy.forecast}, {})
         saves, summary = predict_saving(policy)
         saving = {"summary": summary, "saves": saves}
         print(json.dumps({**saving, "policy": str(path), "budget": policy.budget, **facts}))

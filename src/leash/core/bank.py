@@ -22,8 +22,11 @@ from leash.core.inputs import (
 from leash.errors import LeashError, suggestion
 
 Origin = Literal["checker", "person", "model"]
-_FACTS = ("task", "passed", "strong_passed", "group", "origin", "weight", "strong_cost")
 _SERIES = ("step_passed", "logprobs", "repeats", "unchanged", "weak_costs")
+"""Bank files hold these strings, as the keys of a run's "per_step"."""
+# Keys that older files lack, and what that means. Any other missing key is an error.
+_ADDED_TO_HEADER: dict[str, Any] = {"client_prompts": ()}
+_ADDED_TO_RUN: dict[str, Any] = {"stalled": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,8 +196,14 @@ class Bank:
 
     def save(self, path: archive.FilePath) -> None:
         runs = [
-            {name: getattr(run, name) for name in _FACTS}
-            | {
+            {
+                "task": run.task,
+                "passed": run.passed,
+                "strong_passed": run.strong_passed,
+                "group": run.group,
+                "origin": run.origin,
+                "weight": run.weight,
+                "strong_cost": run.strong_cost,
                 "steps": len(run.steps),
                 "stalled": run.stalled,
                 "handoffs": [
@@ -214,18 +223,25 @@ class Bank:
     @classmethod
     def load(cls, path: archive.FilePath) -> Self:
         with archive.read(path, "bank") as (header, arrays):
+            header = _ADDED_TO_HEADER | header
             bank = cls(header["stamp"], header["unit"])
             bank.strong_models.update(header["strong"])
-            bank.client_prompts.update(header.get("client_prompts", ()))
+            bank.client_prompts.update(header["client_prompts"])
             states, start = arrays["states"], 0
-            for run in header["runs"]:
+            for run in (_ADDED_TO_RUN | stored for stored in header["runs"]):
                 end = start + 1 + run["steps"]
                 bank.add(
                     query=states[start],
                     steps=states[start + 1 : end],
                     handoffs={h["step"]: (h["passed"], h["cost"]) for h in run["handoffs"]},
-                    stalled=run.get("stalled", False),
-                    **{name: run[name] for name in _FACTS},
+                    task=run["task"],
+                    passed=run["passed"],
+                    strong_passed=run["strong_passed"],
+                    group=run["group"],
+                    origin=run["origin"],
+                    weight=run["weight"],
+                    strong_cost=run["strong_cost"],
+                    stalled=run["stalled"],
                     **{name: run["per_step"].get(name) for name in _SERIES},
                 )
                 start = end

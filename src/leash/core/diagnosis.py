@@ -19,7 +19,7 @@ PROMISING = 0.65
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`dataclasses.asdict` makes it JSON."""
+    """The quality of a fit, measured on held-out runs."""
 
     runs: int
     failures: int

@@ -1,11 +1,10 @@
 """From readings to scores, and from an escalation rate to the thresholds that spend it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leash.core.archive import OMIT_IF_NONE
 from leash.core.calibration import Cut, cut
 from leash.core.inputs import Floats
 from leash.core.metrics import Estimate
@@ -14,6 +13,7 @@ from leash.core.reader import Reading
 WARY_CUT = Cut(0.3)
 """The risk above which a wary policy hands over an unfamiliar task."""
 SIGNALS = ("logprob", "repeats", "unchanged", "step")
+"""Policy files hold these strings, as the keys of `Watch.slopes`."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Plan:
     wary_frontier: tuple[Forecast, ...] = ()
     """The same rates of the gates, with unfamiliar tasks judged by `WARY_CUT` instead. Only the
     plan that "match" follows has one."""
-    stalled: Floats | None = field(default=None, metadata=OMIT_IF_NONE)
+    stalled: Floats | None = None
     """1 for each reference run that hands over whatever the gates say. None if no run does."""
 
     @property

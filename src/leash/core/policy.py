@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
 from typing import Literal, Self, TypeAlias
@@ -13,8 +13,10 @@ from leash.core import archive
 from leash.core.diagnosis import Diagnosis
 from leash.core.gate import Gate, ShadowRules
 from leash.core.inputs import as_amount, as_share, as_stamp, differences
-from leash.core.plan import Cuts, Forecast, Plan
+from leash.core.metrics import Estimate
+from leash.core.plan import Cuts, Forecast, Plan, Watch, Worth
 from leash.core.reader import Reader
+from leash.core.schema import Key, Schema
 from leash.core.tracker import Tracker
 from leash.errors import LeashError
 
@@ -55,7 +57,7 @@ class Policy:
     """Of its costs, if the bank named one."""
     strong_models: frozenset[str] = frozenset()
     """Whose outcomes it learnt from, if the bank named them."""
-    client_prompts: frozenset[str] | None = field(default=None, metadata=archive.OMIT_IF_NONE)
+    client_prompts: frozenset[str] | None = None
     """Hashes of the gateway clients' prompts that it was fitted on, if the bank had any."""
 
     def __repr__(self) -> str:
@@ -139,16 +141,42 @@ class Policy:
 
     def save(self, path: archive.FilePath) -> None:
         arrays: dict[str, np.ndarray] = {}
-        archive.write(path, "policy", archive.flatten(self, arrays), arrays)
+        archive.write(path, "policy", SCHEMA.dump(self, arrays), arrays)
 
     @classmethod
     def load(cls, path: archive.FilePath, stamp: Mapping[str, str] | None = None) -> "Policy":
         """Read a saved policy and, given a stamp, `check` it."""
         with archive.read(path, "policy") as (header, arrays):
-            policy: Policy = archive.builder(cls)(header, arrays)
+            policy: Policy = SCHEMA.loader(cls)(header, arrays)
         if stamp is not None:
             policy.check(stamp)
         return policy
+
+
+# These strings are the file format. After renaming a field, write Key("stored key", "new_name").
+SCHEMA = Schema(
+    {
+        Policy: (
+            *("recipe", "stamp", "tasks", "diagnosis", "query", "action", "plans"),
+            *("shadow_threshold", "spends", "budget", "wary", "unit", "strong_models"),
+            Key("client_prompts", "client_prompts", added_later=True),
+        ),
+        Diagnosis: (
+            *("runs", "failures", "strong_runs", "origins"),
+            *("auroc", "has_signal", "verdicts"),
+        ),
+        Reader: ("centre", "scale", "directions", "biases", "familiar_within"),
+        Plan: (
+            *("worth", "query_share", "query_scores", "weights", "watch", "watch_without_logprob"),
+            *("plain_quantiles", "frontier", "wary_frontier"),
+            Key("stalled", "stalled", added_later=True),
+        ),
+        Worth: ("rescue", "harm", "fade", "per_cost"),
+        Watch: ("slopes", "offset", "maxima"),
+        Forecast: ("rate", "success", "gap", "cost", "cost_share"),
+        Estimate: ("value", "low", "high"),
+    }
+)
 
 
 def matching_plan(names: Container[str]) -> str:

@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
-from leash.core.archive import VERSION, FilePath
+from leash.core.archive import FilePath
 from leash.core.inputs import as_share
 from leash.errors import LeashError
 from leash.files import write_atomically
+
+VERSION = 1
 
 
 class Tracker:

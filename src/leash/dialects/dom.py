@@ -7,17 +7,18 @@ A benchmark's page ends the episode itself. A site, which is a page with an addr
 it has examples that show when to stop, and its words may be given as the answer.
 """
 
-import hashlib
 import json
 import re
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 
 from pydantic import ValidationError
 
 from leash.actions import Action, CallUser, Click, Finish, Key, Scroll, Select, Type, Wait
+from leash.dialects import released, sample
 from leash.dialects.base import require_whole, restate
 from leash.errors import UnreadableReply
 from leash.observation import Observation, Size
@@ -43,9 +44,16 @@ _ACTION = re.compile(rf" *([A-Za-z]+)((?: +{STRING.pattern})*+) *(?:;|\Z)")
 
 class Dom:
     name = "dom"
-    fingerprint = hashlib.sha256((EXAMPLES + SITE_EXAMPLES).encode()).hexdigest()[:12]
     constrained = True
     """Whether the prompt lists the only valid replies."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of sample prompts, on a benchmark's page and on a site."""
+        urls = "", "https://example.com/"
+        samples = (one for url in urls for one in sample.transcripts(self.name, "Unread.", url))
+        digest = sample.digest(map(self.prompt, samples), HISTORY_CHARS, STRIDE)
+        return released.DOM.get(digest, digest)
 
     def prompt(self, transcript: Transcript) -> Prompt:
         examples = SITE_EXAMPLES if _on_site(transcript) else EXAMPLES

@@ -1,16 +1,16 @@
 """What the dialects of screenshot models share: history, reasoning and the way they fail."""
 
-import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
 from pydantic import ValidationError
 
 from leash.actions import Action, Drag, Move, Select, Type, Wait
+from leash.dialects import released, sample
 from leash.dialects.base import require_whole, restate
 from leash.dialects.captions import caption
 from leash.dialects.frames import Frame
@@ -30,7 +30,7 @@ _WORDING = {
     "problem": "Your last reply was not carried out. {}\n",
     "error": "The last action failed: {}\n",
     "blind": "(No screenshot is shown for this step.)\n",
-    "reconsider": RECONSIDER,
+    "unreadable": "The reply is unreadable: {}. {}",
 }
 _THINK = re.compile(r"</?think(?:ing)?>")
 
@@ -63,12 +63,24 @@ class VisionDialect(ABC):
     turns: Window
     """The steps that are shown word for word. Older ones shrink to a line each."""
     max_tokens: int = 2048
-    lists_every_action: bool = field(default=False, repr=False)
+    lists_every_action: bool = False
     """Whether those lines stay for ever, as for a strong model. It is not in the fingerprint."""
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(repr((self, _WORDING)).encode()).hexdigest()[:12]
+        """A hash of the instructions, and of sample prompts that show all the rest."""
+        problem = _WORDING["unreadable"].format("it has no action", self._reminder)
+        # Short windows let a short sample show steps with an image, without one, and as a line.
+        short = replace(
+            self, images=Window(2, 1), turns=Window(sample.ROUND + 1, 1), lists_every_action=False
+        )
+        prompts = (
+            replace(short, instructions=instructions).prompt(transcript)
+            for instructions in ("The rules.", "The rules for {instruction}.")
+            for transcript in sample.transcripts(self.name, problem)
+        )
+        limits = (n for w in (self.images, self.turns, _CAPTIONS) for n in (w.most, w.block))
+        return released.vision(self.name, sample.digest(prompts, *limits), self.instructions)
 
     def prompt(self, transcript: Transcript) -> Prompt:
         pending = transcript.dropped or Turn("strong", ())
@@ -109,7 +121,7 @@ class VisionDialect(ABC):
                 problem = f"{error!s:.200}"
             except (RecursionError, MemoryError):
                 problem = "it is nested too deeply"
-        raise UnreadableReply(f"The reply is unreadable: {problem}. {self._reminder}")
+        raise UnreadableReply(_WORDING["unreadable"].format(problem, self._reminder))
 
     def render(self, actions: Sequence[Action], screen: Size) -> str:
         typed = [Type(text=a.option) if isinstance(a, Select) else a for a in actions]

@@ -1,9 +1,6 @@
 """Plays a strategy over many tasks. The loop, the log and the ledger stay in this process."""
 
 import asyncio
-import hashlib
-import tempfile
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
@@ -14,7 +11,8 @@ from typing import Self
 
 from leash import envs, events
 from leash.config import Config
-from leash.core.policy import Policy
+from leash.core import archive
+from leash.core.policy import SCHEMA, Policy
 from leash.dialects.variants import check_tasks
 from leash.episode import Episode, Team
 from leash.errors import LeashError
@@ -212,8 +210,5 @@ def fingerprint(policy: Policy) -> str:
     """Of what its file holds, whenever and wherever that was saved."""
     # The variant follows from the states, and a run that was pinned without one must resume.
     stamp = {key: value for key, value in policy.stamp.items() if key != "variant"}
-    with tempfile.TemporaryDirectory() as folder:
-        replace(policy, stamp=stamp).save(path := Path(folder) / "policy")
-        with zipfile.ZipFile(path) as file:
-            content = b"".join(map(file.read, sorted(file.namelist())))
-    return hashlib.sha256(content).hexdigest()[:16]
+    arrays: dict[str, object] = {}
+    return archive.digest("policy", SCHEMA.dump(replace(policy, stamp=stamp), arrays), arrays)

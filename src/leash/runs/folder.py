@@ -29,7 +29,8 @@ from leash.runs.journal import FileJournal, read_log
 from leash.runs.record import Record
 from leash.runs.resuming import conflicts, differences
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 added the event "look_skipped", which a reader of 1 would report as damage."""
 
 
 class Run:
@@ -60,7 +61,7 @@ class Run:
             run._refuse(conflicts(run.config, config, run.records()))
             # A section that is left out this time still describes the episodes that used it.
             run.config |= {name: part for name, part in config.items() if part is not None}
-            run._update(config=run.config, opened_at=time.time())
+            run._update(format=FORMAT, config=run.config, opened_at=time.time())
         except BaseException:
             lock.release()
             raise

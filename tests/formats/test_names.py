@@ -1,0 +1,60 @@
+"""Field names that reach files and printed JSON. Add new ones to names.json, and remove none."""
+
+import json
+from pathlib import Path
+
+import pytest
+from pydantic import TypeAdapter
+
+from leash.config import Config
+from leash.core.metrics import Estimate
+from leash.core.plan import SIGNALS
+from leash.doctor.checks import Check
+from leash.events import Event
+from leash.headroom import Headroom
+from leash.report.summary import Summary
+from leash.report.verdict import Verdict
+from leash.workflows.overlap import Overlap
+
+NAMES = Path(__file__).with_name("names.json")
+KINDS = {
+    "events": Event,
+    "config": Config,
+    "doctor": Check,
+    "estimate": Estimate,
+    "headroom": Headroom,
+    "overlap": Overlap,
+    "summary": Summary,
+    "verdict": Verdict,
+}
+
+
+def paths(node, definitions, path=""):
+    """The path of every key in a JSON schema, and every fixed value, with no class's name."""
+    if "$ref" in node:
+        node = definitions[node["$ref"].rpartition("/")[2]]
+    properties = dict(node.get("properties", {}))
+    if "const" in properties.get("kind", {}):
+        path += f"[{properties.pop('kind')['const']}]"
+    yield path
+    yield from (f"{path}={value}" for value in node.get("enum", ()))
+    for key, part in properties.items():
+        yield from paths(part, definitions, f"{path}.{key}".lstrip("."))
+    inner = node.get("items"), node.get("additionalProperties")
+    for part in (*node.get("anyOf", ()), *node.get("oneOf", ()), *inner):
+        if isinstance(part, dict):
+            yield from paths(part, definitions, path)
+
+
+def names(kind):
+    schema = TypeAdapter(kind).json_schema(mode="serialization")
+    return sorted(set(paths(schema, schema.get("$defs"))) - {""})
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_stored_and_printed_names_stay(name):
+    assert set(json.loads(NAMES.read_bytes())[name]) - set(names(KINDS[name])) == set()
+
+
+def test_the_signals_keep_the_names_that_policies_store():
+    assert {"logprob", "repeats", "unchanged", "step"} <= set(SIGNALS)

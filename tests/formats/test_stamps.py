@@ -1,0 +1,62 @@
+"""A dialect's fingerprint follows its prompt, and not the names in its code."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from leash import dialects
+from leash.dialects import dom, vision
+from leash.dialects.frames import Grid
+from leash.dialects.qwen import QWEN3_VL, Qwen
+from leash.dialects.vision import Window
+from leash.serve.chat.dialect import PassThrough
+
+STAMPS = json.loads((Path(__file__).parent / "1" / "stamps.json").read_bytes())
+
+
+@pytest.mark.parametrize(("name", "text", "released"), STAMPS)
+def test_a_released_stamp_still_matches(tmp_path, name, text, released):
+    if path := text and tmp_path / "prompt.txt":
+        path.write_text(text, encoding="utf-8")
+    dialect = PassThrough() if name == "chat" else dialects.choose(name, "any", path)
+    assert dialect.fingerprint == released
+
+
+def subclass(**members):
+    given = {key: value for key, value in vars(QWEN3_VL).items() if key != "fingerprint"}
+    return type("Renamed", (Qwen,), members)(**given)
+
+
+def test_renaming_a_class_keeps_the_fingerprint():
+    frame = type("Renamed", (Grid,), {})(**vars(QWEN3_VL.frame))
+    assert replace(subclass(), frame=frame).fingerprint == QWEN3_VL.fingerprint
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        subclass(_reminder="Call the tool."),
+        subclass(_write=lambda *given: Qwen._write(*given).replace("terminate", "stop")),
+        replace(QWEN3_VL, images=Window(4, 3)),
+        replace(QWEN3_VL, turns=Window(5, 2)),
+        replace(QWEN3_VL, frame=replace(QWEN3_VL.frame, max_pixels=4_000_000)),
+    ],
+)
+def test_another_prompt_has_another_fingerprint(changed):
+    assert changed.fingerprint != QWEN3_VL.fingerprint
+
+
+@pytest.mark.parametrize("phrase", vision._WORDING)
+def test_every_shared_phrase_is_in_the_fingerprint(monkeypatch, phrase):
+    before = QWEN3_VL.fingerprint
+    monkeypatch.setitem(vision._WORDING, phrase, f"So: {vision._WORDING[phrase]}")
+    assert replace(QWEN3_VL).fingerprint != before
+
+
+@pytest.mark.parametrize("text", ["EXAMPLES", "SITE_EXAMPLES", "RECONSIDER"])
+def test_the_dom_dialects_wording_is_in_its_fingerprint(monkeypatch, text):
+    before = dom.Dom().fingerprint
+    monkeypatch.setattr(dom, text, "Other words.")
+    assert dom.Dom().fingerprint != before
