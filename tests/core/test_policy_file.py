@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leash import Bank, LeashError, Policy, fit
+from leash.core.archive import VERSION
 from tests.core.banks import bank_of, state, tasks
 
 STAMP = {"model": "small", "layer": "-1"}
@@ -55,7 +56,7 @@ def test_another_models_policy_is_refused(saved):
 def test_additions_are_ignored_but_a_newer_version_is_refused(policy, saved):
     assert decisions(Policy.load(rewritten(saved, later_addition=1))) == decisions(policy)
     with pytest.raises(LeashError, match="Upgrade"):
-        Policy.load(rewritten(saved, version=2))
+        Policy.load(rewritten(saved, version=VERSION + 1))
 
 
 def test_a_missing_or_mistaken_file_is_named(saved):

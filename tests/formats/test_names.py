@@ -1,6 +1,8 @@
 """Field names that reach files and printed JSON. Add new ones to names.json, and remove none."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,15 @@ def test_stored_and_printed_names_stay(name):
 
 def test_the_signals_keep_the_names_that_policies_store():
     assert {"logprob", "repeats", "unchanged", "step"} <= set(SIGNALS)
+
+
+def test_fit_prints_the_names_that_it_always_has(tmp_path):
+    bank = NAMES.with_name("1") / "costs-bank.leash"
+    command = [sys.executable, "-c", "from leash.cli import main; main()", "fit", bank, "--json"]
+    printed = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    assert {"summary", "saves", "policy", "budget"} <= printed.keys()
+    assert {"rate", "success", "gap", "cost", "cost_share"} <= printed["forecast"].keys()
+    assert {"runs", "failures", "strong_runs", "origins", "has_signal", "verdicts"} <= set(
+        printed["diagnosis"]
+    )
+    assert {"value", "low", "high"} <= printed["diagnosis"]["auroc"]["initial gate"].keys()

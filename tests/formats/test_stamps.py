@@ -60,3 +60,7 @@ def test_the_dom_dialects_wording_is_in_its_fingerprint(monkeypatch, text):
     before = dom.Dom().fingerprint
     monkeypatch.setattr(dom, text, "Other words.")
     assert dom.Dom().fingerprint != before
+
+
+def test_a_users_dialect_may_state_the_fingerprint_that_it_had():
+    assert subclass(fingerprint="0123456789ab").fingerprint == "0123456789ab"
