@@ -26,7 +26,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 # OSWorld's pins would break everything else, so its code and its machine's lie apart, unresolved.
-.venv/osworld: tests/osworld/requirements.txt | $(BIN)/python
+.venv/osworld: tests/tasks/osworld/requirements.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --no-deps --upgrade --target $@ --requirement $<
 	touch $@
 

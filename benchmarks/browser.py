@@ -16,14 +16,15 @@ import psutil
 
 from leash import envs
 from leash.actions import Click, Key, Type
+from leash.envs.browser.chromium import Chromium
 from leash.envs.browser.document import Document, Listing
-from leash.envs.browser.outline import Outline
-from leash.envs.chromium import Chromium
+from leash.envs.browser.element_list import ElementList
 from leash.envs.miniwob import _START, SCREEN
-from leash.envs.miniwob_tasks import page_of
 from leash.envs.secrets import Secrets
-from leash.envs.settings import EnvironmentSettings, TaskSettings
-from leash.tasks import Task
+from leash.envs.settings import EnvironmentSettings
+from leash.tasks import Task, loading
+from leash.tasks.miniwob import page_of
+from leash.tasks.settings import TaskSettings
 
 ROUNDS = 3
 CLICKS = 2
@@ -54,7 +55,7 @@ async def compare(title, jobs, per=1):
 
 
 async def miniwob(host):
-    tasks = envs.tasks(TaskSettings(seeds=(100,)))
+    tasks = loading.load_tasks(TaskSettings(seeds=(100,)))
 
     async def ours():
         for task in tasks:
@@ -88,7 +89,7 @@ async def listing(path):
 
     async def ours():
         found = await Listing.of(Document(page.main_frame, real=True), (1280, 720))
-        elements = Outline(Secrets(), {}).controls(found).elements
+        elements = ElementList(Secrets(), {}).controls(found).elements
         sizes["leash"] = sum(len(f'{e.role} "{e.name}" {e.value}') for e in elements)
 
     async def snapshot():

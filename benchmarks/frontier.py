@@ -18,10 +18,10 @@ import numpy as np
 from leash.cli import session
 from leash.config import load_config
 from leash.core.metrics import bootstrap
+from leash.evaluation.compare import Comparison
 from leash.ledger.prices import PriceList
-from leash.workflows.collect import collect, reference_tasks
-from leash.workflows.compare import Comparison
-from leash.workflows.policies import fit_policy, gather
+from leash.runner.collect import collect, reference_tasks
+from leash.runner.policies import fit_policy, gather
 
 PAPER = "paper-own-budget"
 TURN = 44

@@ -21,9 +21,9 @@ from leash.config import parse_config
 from leash.core.metrics import mean_interval
 from leash.dialects.dom import EXAMPLES
 from leash.runs import Run
-from leash.runs.harvest import harvest
-from leash.runs.rebuild import steps
-from leash.strategies import arms
+from leash.runs.training_episodes import load_training_episodes
+from leash.runs.transcripts import steps
+from leash.strategies import registry
 from leash.strong.text_agent import TextAgent
 
 
@@ -46,7 +46,7 @@ def read_again(found, name):
 
 
 def states(run):
-    found = harvest([run])
+    found = load_training_episodes([run])
     depth = {"final layer": -1, "three quarters up": 22, "half way up": 15}
     pools = {"last token": lambda rows: rows[-1], "mean of tokens": lambda rows: rows.mean(axis=0)}
     banks = {(layer, pool): leash.Bank() for layer in depth for pool in pools}
@@ -76,10 +76,10 @@ def handoffs(run):
     def without_history(agent, transcript):
         return propose(agent, replace(transcript, steps=transcript.steps[1:]))
 
-    arm = arms.at_steps({task.id: 1 for task in tasks}, "told-nothing")
+    spec = registry.at_steps({task.id: 1 for task in tasks}, "told-nothing")
     with patch.object(TextAgent, "propose", without_history):
         out = run.path.with_name("told-nothing")
-        untold = session.with_runner(lambda runner: runner.play(arm, tasks), config, out, 1)
+        untold = session.with_runner(lambda runner: runner.play(spec, tasks), config, out, 1)
     allowance = config.episode.strong_steps
     usual = np.array([record.passed for record in handed], float)
     prompts = [record.prompt_id for record in handed]

@@ -26,12 +26,12 @@ from benchmarks import serve
 from benchmarks.fit import simulate
 from leash.core.metrics import bootstrap
 from leash.observation import Element, Observation
-from leash.serve.chat.conversations import Conversations
-from leash.serve.chat.dialect import read_messages
-from leash.serve.chat.recogniser import Clues
-from leash.serve.chat.request import ChatRequest
+from leash.serve.gateway.conversations import Conversations
+from leash.serve.gateway.dialect import read_messages
+from leash.serve.gateway.matcher import RequestFingerprint
+from leash.serve.gateway.request import ChatRequest
 from leash.serve.server import listen
-from leash.serve.session import Outcome
+from leash.serve.session import ClientOutcome
 from leash.tasks import Task
 from tests.report.made_up import evaluation
 
@@ -121,19 +121,19 @@ def offline_jobs(feature):
         yield "cli", lambda: python("import leash.cli; leash.cli.main()", *fresh(command).split())
 
 
-async def episode_in_process(desk, requests):
+async def episode_in_process(sessions, requests):
     (_, start, _), *steps, _ = requests
-    session = desk.open(desk.doors.episodes, Task(**start), None)
+    session = sessions.open(sessions.endpoints.episodes, Task(**start), None)
     for _, body, _ in steps:
         page = tuple(Element(**element) for element in body["elements"])
         await session.ask(Observation(instruction="", screen=(1280, 720), elements=page))
-    await desk.report(start["id"], Outcome(1))
+    await sessions.report(start["id"], ClientOutcome(1))
 
 
 async def chat_in_process(conversations, requests):
     for _, body, _ in requests:
         request = ChatRequest(**body)
-        clues = Clues(request, read_messages(request, max_megapixels=1))
+        clues = RequestFingerprint(request, read_messages(request, max_megapixels=1))
         await conversations.answer(clues, None, retry=False, key=None)
 
 
@@ -173,11 +173,15 @@ def median(seed, times):
 
 def rows(options, folder, port):
     with asyncio.Runner() as loop:
-        desk = serve.gated_desk(folder / "in-process")
-        chat = partial(chat_in_process, Conversations(desk))
+        sessions = serve.gated_desk(folder / "in-process")
+        chat = partial(chat_in_process, Conversations(sessions))
         for name, size in SIZES.items():
-            doors = {
-                "episode step": (partial(episode_in_process, desk), serve.episode, size["page"]),
+            endpoints = {
+                "episode step": (
+                    partial(episode_in_process, sessions),
+                    serve.episode,
+                    size["page"],
+                ),
                 "chat completion": (chat, serve.conversation, 25 * size["page"]),
             }
             (folder / name).mkdir()
@@ -186,10 +190,10 @@ def rows(options, folder, port):
                 for feature in FEATURES:
                     if name == "small" or feature not in WITHOUT_INPUT:
                         yield feature, name, measure(offline_jobs(feature), options)
-            for feature, (in_process, script, amount) in () if options.cpu else doors.items():
+            for feature, (in_process, script, amount) in () if options.cpu else endpoints.items():
                 jobs = door_jobs(loop, port, in_process, partial(script, amount))
                 yield feature, name, measure(jobs, options, per=EPISODES * serve.STEPS)
-        loop.run(desk.aclose())
+        loop.run(sessions.aclose())
 
 
 def table_row(feature, size, times):

@@ -17,16 +17,16 @@ from types import SimpleNamespace
 from scipy.stats import binomtest
 
 from leash import LeashError, events
+from leash._util.files import write_atomically
 from leash.config import load_config, parse_config
-from leash.files import write_atomically
 from leash.observation import Observation, Screenshot
-from leash.runner.crew import Crew
+from leash.runner.model_loader import ModelLoader
 from leash.runs import Run
-from leash.runs.record import total_s
-from leash.strategies.arms import WEAK, Arm
+from leash.runs.episode_log import total_s
+from leash.strategies.registry import WEAK, StrategySpec
 from leash.transcript import Transcript, Turn
 
-JUDGE_ONLY = Arm("judge", WEAK.strategy, weak=False, strong=False, manager=False)
+JUDGE_ONLY = StrategySpec("judge", WEAK.strategy, weak=False, strong=False, manager=False)
 
 
 def sample(run, limit, seed):
@@ -65,11 +65,11 @@ def transcript(run, record):
 async def judge(run, episodes, config):
     """Each episode's name, the Manager's verdict and its seconds. It is not shown the score."""
     settings = config.manager.model_copy(update={"judge": True})
-    crew, ledger = Crew(config.model_copy(update={"manager": settings})), config.ledger()
-    async with aclosing(crew):
+    models, ledger = ModelLoader(config.model_copy(update={"manager": settings})), config.ledger()
+    async with aclosing(models):
         for name, episode in episodes.items():
-            journal = SimpleNamespace(append=(log := []).append)
-            manager = (await crew.team(JUDGE_ONLY)).manager(ledger.meter(journal), journal)
+            sink = SimpleNamespace(append=(log := []).append)
+            manager = (await models.agents(JUDGE_ONLY)).manager(ledger.meter(sink), sink)
             said = await manager.judge(transcript(run, episode))
             yield name, said, total_s(bill for bill in log if isinstance(bill, events.Billed))
 

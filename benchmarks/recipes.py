@@ -58,9 +58,15 @@ class Recording:
             bank.add(episode, *states, passed, weak_costs=weak_costs, **extras)
         return bank
 
-    def play(self, policy, episode, wary=None, escalate_unfamiliar=False, give_up=False):
+    def play(
+        self, policy, episode, escalate_unfamiliar=None, escalate_unfamiliar=False, give_up=False
+    ):
         """Whether the episode escalated, whether it passed, and its cost."""
-        policy = policy if wary is None else replace(policy, wary=wary)
+        policy = (
+            policy
+            if escalate_unfamiliar is None
+            else replace(policy, escalate_unfamiliar=escalate_unfamiliar)
+        )
         gate, spent = policy.start(int(episode)), 0.0
         for row in (None, *self.rows[episode]):
             if row is None:

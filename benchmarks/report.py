@@ -12,9 +12,9 @@ import numpy as np
 from scipy import stats
 
 from leash import report
-from leash.envs.chromium import Chromium
-from leash.report.sample import RESAMPLES, Sample
-from leash.report.server import Viewer
+from leash.envs.browser.chromium import Chromium
+from leash.report.bootstrap import RESAMPLES, Bootstrap
+from leash.report.viewer.server import Viewer
 from tests.report.made_up import evaluation, log, picture, save
 
 REPEATS = 3
@@ -68,7 +68,7 @@ def beside_scipy(tasks=1000, figures=100):
     scores = 1.0 * (np.random.default_rng(0).random((figures, tasks)) < 0.7)
 
     def ours():
-        sample = Sample(list(map(str, range(tasks))))
+        sample = Bootstrap(list(map(str, range(tasks))))
         return [sample.average(row, "share") for row in scores]
 
     def scipys():

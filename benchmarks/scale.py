@@ -22,15 +22,16 @@ from unittest import mock
 
 import psutil
 
-from leash import envs, events, report
+from leash import events, report
 from leash.config import Config, parse_config
 from leash.observation import Element, Observation, Screenshot
 from leash.runner import Runner
+from leash.runner.policies import fit_policy, gather
 from leash.runs import Run
-from leash.strategies.arms import WEAK
-from leash.workflows.policies import fit_policy, gather
-from tests.cluster import nodes
+from leash.strategies.registry import WEAK
+from leash.tasks import loading
 from tests.runner.killing import REPLY, Ordeal
+from tests.runner.ray import nodes
 from tests.runner.rig import tasks
 from tests.runner.stand_in import Waiting
 from tests.standins.openai import ChatServer
@@ -67,7 +68,7 @@ class Counter:
 
 
 def stand_ins(wait_s=0.0, screenshot_bytes=0):
-    mock.patch("leash.weak.load", Waiting(wait_s).load).start()
+    mock.patch("leash.models.load", Waiting(wait_s).load).start()
     mock.patch("leash.envs.host", lambda settings: Counter(screenshot_bytes)).start()
 
 
@@ -153,7 +154,7 @@ def pages(folder):
 
     async def measure():
         config = parse_config(STAND_IN | {"tasks": {"seeds": [0]}, "episode": {"weak_steps": 6}})
-        suite = envs.tasks(config.tasks)
+        suite = loading.load_tasks(config.tasks)
         async with Runner(config, folder, workers=4) as runner:
             await runner.play(WEAK, suite[:4])
             for attempt in range(3):
@@ -169,7 +170,7 @@ def pages(folder):
                     flush=True,
                 )
 
-    mock.patch("leash.weak.load", Waiting().load).start()
+    mock.patch("leash.models.load", Waiting().load).start()
     asyncio.run(measure())
 
 

@@ -25,18 +25,17 @@ from fastapi import FastAPI, Request
 
 import leash
 from leash import dialects
+from leash.agent.episode import Agents
 from leash.config import Config
-from leash.episode import Team
-from leash.prompt import Generation
+from leash.models.weak_model import WeakModel
+from leash.prompt import Generation, Usage
 from leash.runs import Run
 from leash.serve.app import create_app
-from leash.serve.desk import Desk
-from leash.serve.doors import Doors
+from leash.serve.endpoints import Endpoints
 from leash.serve.server import answer_on, listen
-from leash.strategies import arms
+from leash.serve.session_manager import SessionManager
+from leash.strategies import registry
 from leash.strong.text_agent import TextAgent
-from leash.usage import Usage
-from leash.weak.agent import WeakModel
 
 WIDTH, STEPS = 4096, 10
 COLUMNS = "Request | clients | pause s | steps | median ms (95% interval) | p99 | CPU ms | peer"
@@ -55,7 +54,7 @@ class Instant:
     def agent(self, meter):
         return TextAgent(self, dialects.get("dom"), meter)
 
-    async def generate(self, prompt, *, harder=False):
+    async def generate(self, prompt, *, high_effort=False):
         return await self.feed(prompt, ' click "Button 1"\n')
 
     async def feed(self, prompt, reply=""):
@@ -71,11 +70,13 @@ def gated_desk(folder):
     for i in range(100):
         rows = RNG.random((STEPS + 1, WIDTH), dtype=np.float32) - 0.5
         bank.add(task=str(i), query=rows[0], steps=rows[1:], passed=i % 2 == 0)
-    arm, config = arms.gated(leash.fit(bank, budget=0.3, recipe="paper")), Config()
-    team = Team(WeakModel(Instant(), dialects.get("dom")), Instant())
+    spec, config = registry.gated(leash.fit(bank, budget=0.3, recipe="paper")), Config()
+    agents = Agents(WeakModel(Instant(), dialects.get("dom")), Instant())
     # These random states fit both doors alike.
-    doors = Doors.of(team, arms.WEAK, config.episode)
-    return Desk(Run.create(Path(folder), {}), arm, doors, config.ledger(), config.serve)
+    endpoints = Endpoints.of(agents, registry.WEAK, config.episode)
+    return SessionManager(
+        Run.create(Path(folder), {}), spec, endpoints, config.ledger(), config.serve
+    )
 
 
 def serve(kind, listener, folder):

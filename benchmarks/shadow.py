@@ -21,19 +21,19 @@ from typing import Self
 import numpy as np
 
 import leash
-from leash import events, weak
+from leash import events, models
 from leash.actions import Action, Click
-from leash.episode import Episode, EpisodeSettings, Team
+from leash.agent.episode import Agents, Episode, EpisodeSettings
 from leash.ledger import Ledger
+from leash.models.settings import WeakSettings
+from leash.models.weak_model import WeakModel
 from leash.observation import Element, Observation
 from leash.protocols import Meter, TextModel
-from leash.runs import Record, Run
-from leash.runs.record import total_s
+from leash.runs import EpisodeLog, Run
+from leash.runs.episode_log import total_s
 from leash.strategies.base import Strategy
 from leash.tasks import Task
 from leash.transcript import Transcript, Turn
-from leash.weak.agent import WeakModel
-from leash.weak.settings import WeakSettings
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = ("order", "invoice", "customer", "status", "paid", "draft", "total", "address", "change")
@@ -101,35 +101,33 @@ async def fit_policy(model: WeakModel) -> leash.Policy:
     return leash.fit(bank, budget=0.5)
 
 
-async def play(team: Team, strategy: Strategy, task: Task, steps: int, run: Run) -> Record:
+async def play(agents: Agents, strategy: Strategy, task: Task, steps: int, run: Run) -> EpisodeLog:
     name = "shadow" if strategy.shadow else "plain"
-    journal, settings = run.journal(name, task.id), EpisodeSettings(strong_steps=steps)
-    await Episode(task, team, name, strategy, settings, journal, Ledger().meter(journal)).run(
-        Site()
-    )
+    sink, settings = run.sink(name, task.id), EpisodeSettings(strong_steps=steps)
+    await Episode(task, agents, name, strategy, settings, sink, Ledger().meter(sink)).run(Site())
     record = run.record(name, task.id)
     assert record and record.ended
     return record
 
 
 async def main(options: argparse.Namespace, folder: Path) -> None:
-    model = await weak.load(WeakSettings(model=MODEL, device="cpu", threads=options.threads))
-    team, run = Team(model, SleepingAgent(options.strong_s)), Run.create(folder, {})
+    model = await models.load(WeakSettings(model=MODEL, device="cpu", threads=options.threads))
+    agents, run = Agents(model, SleepingAgent(options.strong_s)), Run.create(folder, {})
     plain, watched = [], []
     async with aclosing(model.backend):
         policy = await fit_policy(model)
         for number in range(options.tasks):
             task = Task(id=f"task-{number}", instruction="Find the total of order 1042.")
             strategy = Strategy("strong")
-            plain.append(await play(team, strategy, task, options.steps, run))
+            plain.append(await play(agents, strategy, task, options.steps, run))
             # Its alarms are withheld: a second thought is the strong model's time.
-            strategy.shadow, strategy.withholds = policy.start(), True
-            watched.append(await play(team, strategy, task, options.steps, run))
+            strategy.shadow, strategy.shadow_is_control = policy.start(), True
+            watched.append(await play(agents, strategy, task, options.steps, run))
     run.close()
     report(plain, watched)
 
 
-def report(plain: Sequence[Record], watched: Sequence[Record]) -> None:
+def report(plain: Sequence[EpisodeLog], watched: Sequence[EpisodeLog]) -> None:
     without, with_shadow = (np.array([r.latency_s for r in side]) for side in (plain, watched))
     added = with_shadow / without - 1
     made, skipped = (

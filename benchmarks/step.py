@@ -31,10 +31,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import leash
 from benchmarks.steps import peers, workloads
 from leash.dialects.vision import Window
+from leash.models.local import LocalBackend
+from leash.models.local.fused import FusedKVCache
+from leash.models.settings import LocalSettings
 from leash.transcript import Transcript, Turn
-from leash.weak.local import LocalBackend
-from leash.weak.local.fused import FusedMemory
-from leash.weak.settings import LocalSettings
 
 TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -168,7 +168,7 @@ async def text(options):
 
 async def screenshots(options, model=VISION_MODEL, new_tokens=48):
     # Small and random models repeat themselves, which would flatter the guessing of tokens.
-    FusedMemory.lookahead = 1
+    FusedKVCache.lookahead = 1
     backend, watch, rng = load(model, options), Stopwatch(), random.Random(options.seed)
     network, four = backend.network, Window(most=4, block=2)
     dialect = replace(

@@ -6,15 +6,14 @@ from contextlib import asynccontextmanager
 import numpy as np
 
 from leash import dialects
-from leash.episode import Episode, EpisodeSettings, Team
+from leash.agent.episode import Agents, Episode, EpisodeSettings
 from leash.ledger import Ledger
+from leash.models.weak_model import WeakModel
 from leash.observation import Element, Observation
-from leash.prompt import Generation
-from leash.runs import Record
+from leash.prompt import Generation, Usage
+from leash.runs import EpisodeLog
 from leash.strong.text_agent import TextAgent
 from leash.tasks import Task
-from leash.usage import Usage
-from leash.weak.agent import WeakModel
 
 WIDTH = 8
 SAFE, RISKY = -1.0, 1.0
@@ -73,7 +72,7 @@ class _Session:
         self.model = model
         self.replies = itertools.chain(model.replies, itertools.repeat(model.replies[-1]))
 
-    async def generate(self, prompt, *, harder=False):
+    async def generate(self, prompt, *, high_effort=False):
         self.model.prompts.append(prompt)
         text, risk = next(self.replies)
         if isinstance(text, Exception):
@@ -147,9 +146,9 @@ async def play(
     strategy, *, weak=None, strong=None, manager=None, person=None, host=None, task=TASK, **settings
 ):
     """Run one episode through the real loop and return its record."""
-    journal = MemoryJournal()
-    team = Team(weak and weak.as_weak(), strong, manager, person)
-    meter = Ledger().meter(journal)
-    episode = Episode(task, team, "test", strategy, EpisodeSettings(**settings), journal, meter)
+    sink = MemoryJournal()
+    agents = Agents(weak and weak.as_weak(), strong, manager, person)
+    meter = Ledger().meter(sink)
+    episode = Episode(task, agents, "test", strategy, EpisodeSettings(**settings), sink, meter)
     await episode.run(host or Buttons())
-    return Record(journal.events)
+    return EpisodeLog(sink.events)

@@ -11,7 +11,7 @@ from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLIm
 
 from leash.observation import Screenshot
 from leash.prompt import Image
-from tests.weak.tiny import PRINTABLE, byte_tokenizer
+from tests.models.tiny import PRINTABLE, byte_tokenizer
 
 # Like Qwen3.5's, this cue to reply ends in words that the history does not keep.
 CUE = "<|im_start|>assistant\n<think>\n"

@@ -17,7 +17,8 @@ from leash import envs
 from leash.actions import Finish
 from leash.config import load_config
 from leash.dialects.dom import StrongDom
-from leash.envs.settings import TaskSettings
+from leash.tasks import loading
+from leash.tasks.settings import TaskSettings
 from leash.transcript import Transcript, Turn
 
 RANDOM_STEPS = 4
@@ -54,7 +55,7 @@ async def measure(suite, rounds):
     host = envs.host(load_config(suite.folder / "leash.toml").environment)
     endings = Counter()
     try:
-        for task in envs.tasks(TaskSettings(file=file)):
+        for task in loading.load_tasks(TaskSettings(file=file)):
             rng = random.Random(f"{suite.seed} {task.id}")
             ending, transcript = await play(host, task, suite.folder, rng)
             endings[ending] += 1

@@ -11,19 +11,21 @@ import transformers as hf
 from torch.nn.attention import SDPBackend
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from leash import LeashError, weak
-from leash.weak.settings import WeakSettings
-from leash.weak.tokens import shared_length
+from leash import LeashError, models
+from leash.models.settings import WeakSettings
+from leash.models.tokens import shared_length
 
 
 class Stock:
     """`generate(output_hidden_states=True)`, made to write leash's reply and then to end."""
 
     def __init__(self, name, network):
-        kind = hf.AutoModelForImageTextToText if network.eyes else hf.AutoModelForCausalLM
+        kind = hf.AutoModelForImageTextToText if network.vision_encoder else hf.AutoModelForCausalLM
         self.model = kind.from_pretrained(name, dtype=network.dtype).to(network.device)
         self.tokenizer = hf.AutoTokenizer.from_pretrained(name)
-        self.processor = network.eyes and AutoImageProcessor.from_pretrained(name, backend="pil")
+        self.processor = network.vision_encoder and AutoImageProcessor.from_pretrained(
+            name, backend="pil"
+        )
         self.cache, self.cached = hf.DynamicCache(), ()
 
     def text_step(self, prompt, reply):
@@ -125,7 +127,7 @@ async def llama_cpp(model, gguf, threads):
 async def _once_up(settings):
     for _ in range(30):
         try:
-            return (await weak.load(settings)).backend
+            return (await models.load(settings)).backend
         except LeashError:
             await asyncio.sleep(1)
-    return (await weak.load(settings)).backend
+    return (await models.load(settings)).backend

@@ -9,9 +9,9 @@ import transformers as hf
 from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLImageProcessorPil
 
 from leash.actions import Click, Type
+from leash.models.local.hardware import choose_device
 from leash.observation import Element, Observation, Screenshot
 from leash.transcript import Turn
-from leash.weak.local.hardware import choose_device
 
 WORDS = [
     "account",

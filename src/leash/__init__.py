@@ -8,13 +8,13 @@ from leash.errors import LeashError, needs_extra
 if TYPE_CHECKING:
     from leash import dialects
     from leash.core.bank import Bank
-    from leash.core.fitting import fit
+    from leash.core.fitting.fit import fit
     from leash.core.gate import Decision, Gate, ShadowRules
     from leash.core.policy import Policy
     from leash.core.probe import Probe
     from leash.core.tracker import Tracker
-    from leash.runs.harvest import bank_from_runs
-    from leash.weak.local.capturing import capture as capture
+    from leash.models.local.capture import capture as capture
+    from leash.runs.training_episodes import bank_from_runs
 
 __all__ = [
     "Bank",
@@ -39,8 +39,8 @@ _HOMES = {
     "Probe": "core.probe",
     "ShadowRules": "core.gate",
     "Tracker": "core.tracker",
-    "bank_from_runs": "runs.harvest",
-    "fit": "core.fitting",
+    "bank_from_runs": "runs.training_episodes",
+    "fit": "core.fitting.fit",
 }
 
 
@@ -51,7 +51,7 @@ def __getattr__(name: str) -> object:
         return import_module("importlib.metadata").version("leash-cua")
     if name == "capture":  # Not in __all__, so that "from leash import *" needs no torch.
         with needs_extra("local"):
-            return import_module("leash.weak.local.capturing").capture
+            return import_module("leash.models.local.capture").capture
     if name not in _HOMES:
         raise AttributeError(f"module 'leash' has no attribute {name!r}")
     return getattr(import_module(f"leash.{_HOMES[name]}"), name)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from leash import keys
+from leash._util import key_names
 from leash.errors import BadAction
 
 Button = Literal["left", "right", "middle", "back", "forward"]
@@ -146,5 +146,5 @@ def _same(first: Action, second: Action) -> bool:
     for fields in (one, other):
         for name in fields.keys() & {"keys", "modifiers"}:
             with suppress(BadAction):
-                fields[name] = sorted(keys.chord(fields[name]))
+                fields[name] = sorted(key_names.chord(fields[name]))
     return one == other

@@ -14,22 +14,20 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from leash.baselines.settings import BaselineSettings
-from leash.cluster.settings import ClusterSettings
-from leash.envs.settings import EnvironmentSettings, TaskSettings
-from leash.episode import EpisodeSettings
+from leash._util.settings import Settings
+from leash._util.tables import parse_toml, read_text
+from leash.agent.episode import EpisodeSettings
+from leash.agent.manager.settings import ManagerSettings
+from leash.envs.settings import EnvironmentSettings
 from leash.errors import LeashError
 from leash.ledger import Caps, Ledger, Price
 from leash.ledger.prices import self_hosted_is_free
 from leash.ledger.spending import charges
-from leash.manager.settings import ManagerSettings
-from leash.runs.record import Record
-from leash.serve.settings import ServeSettings
-from leash.settings import Settings
+from leash.models.settings import WeakSettings
+from leash.runs.episode_log import EpisodeLog
 from leash.strategies.gated import GateSettings
 from leash.strong.settings import StrongSettings
-from leash.tables import parse_toml, read_text
-from leash.weak.settings import WeakSettings
+from leash.tasks.settings import TaskSettings
 
 _ABOVE_SECTIONS = {"policy", "budget", "budget_usd"}
 _IN_TOML_TERMS = {
@@ -37,6 +35,52 @@ _IN_TOML_TERMS = {
     "model_type": "this is a section. Put its keys under a line such as [weak].",
     "tuple_type": 'give a list in brackets, such as ["a", "b"] or [0, 1].',
 }
+
+
+class Replicas(Settings):
+    """The copies of one in-process model, and what Ray sets aside for each."""
+
+    replicas: int = Field(default=1, ge=1, le=1024)
+    cpus: float = Field(default=1, ge=0)
+    gpus: float | None = Field(default=None, ge=0)
+    """By default one, if the cluster has any and the model's `device` is not "cpu"."""
+
+
+class ClusterSettings(Settings):
+    address: str
+    """As `ray.init` takes it: "auto" on a node of a running cluster, or its head's host:port."""
+    weak: Replicas = Replicas()
+    strong: Replicas = Replicas()
+    episodes_per_host: int = Field(default=4, ge=1)
+    """Episodes that share one browser process."""
+    host_cpus: float = Field(default=0, ge=0)
+    """Set aside for each browser. With none, browsers can never keep a model from starting."""
+    start_timeout_s: float = Field(default=900, gt=0)
+    """How long an actor may wait for room on the cluster and then load."""
+
+    @field_validator("address")
+    @classmethod
+    def _names_a_running_cluster(cls, address: str) -> str:
+        # Given either of these, Ray would start a cluster of its own.
+        if address.strip() in ("", "local"):
+            raise ValueError('give "auto" or host:port. To stay on this machine, omit [cluster].')
+        return address.strip()
+
+
+class ServeSettings(Settings):
+    max_episodes: int = Field(default=256, ge=1)
+    """Episodes and conversations open at once."""
+    idle_s: float = Field(default=900, gt=0)
+    """How long a client may stay silent before its episode is closed."""
+    max_body_mb: float = Field(default=64, gt=0)
+    max_image_megapixels: float = Field(default=40, gt=0, le=80)
+
+
+class BaselineSettings(Settings):
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """Embeds instructions for the prompt router, and is fine-tuned for StepWise."""
+    base_model: str | None = None
+    """For Progress Advantage. Left out, it is the weak model's name without "-Instruct"."""
 
 
 class Config(Settings):
@@ -84,7 +128,7 @@ class Config(Settings):
             raise ValueError("give `budget` or `budget_usd`, and not both.")
         return self
 
-    def ledger(self, past: Iterable[Record] = (), *, serving: bool = False) -> Ledger:
+    def ledger(self, past: Iterable[EpisodeLog] = (), *, serving: bool = False) -> Ledger:
         """The ledger of a run under this config, given the episodes that it already holds.
 
         By default a command is capped over its whole run, and one that is `serving` by the day.

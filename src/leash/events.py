@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from leash.actions import Action
 from leash.observation import Element, Size
+from leash.prompt import Role, Usage
 from leash.tasks import Task
 from leash.transcript import Actor
-from leash.usage import Role, Usage
 
 Origin = Literal["checker", "person", "model"]
 GateName = Literal["initial", "runtime", "shadow"]

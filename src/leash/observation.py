@@ -10,9 +10,9 @@ from functools import cached_property
 import PIL.Image
 from pydantic import BaseModel, ConfigDict
 
+from leash._util.text import quote
 from leash.actions import Action, Pointing
 from leash.errors import EnvironmentBroken
-from leash.text import quote
 
 Size = tuple[int, int]
 

@@ -7,10 +7,9 @@ from typing import Protocol, TypeVar
 from leash.actions import Action
 from leash.events import Event
 from leash.observation import Observation, Size
-from leash.prompt import Generation, Prompt
+from leash.prompt import Generation, Prompt, Role, Usage
 from leash.tasks import Task
 from leash.transcript import Transcript, Turn
-from leash.usage import Role, Usage
 
 
 class Environment(Protocol):
@@ -25,7 +24,7 @@ class Environment(Protocol):
         """From 0 to 1, or None when the task has no check."""
 
 
-class Host(Protocol):
+class EnvironmentHost(Protocol):
     """Owns what environments share, such as a browser process."""
 
     def open(self, task: Task) -> AbstractAsyncContextManager[Environment]: ...
@@ -55,8 +54,8 @@ class Dialect(Protocol):
 class TextModel(Protocol):
     """One conversation with a model. Raises `ModelBroken` when the model cannot answer."""
 
-    async def generate(self, prompt: Prompt, *, harder: bool = False) -> Generation:
-        """`harder` asks for more reasoning effort, where the model has such a setting."""
+    async def generate(self, prompt: Prompt, *, high_effort: bool = False) -> Generation:
+        """`high_effort` asks for more reasoning effort, where the model has such a setting."""
 
     def ceiling(self, prompt: Prompt) -> Usage | None:
         """The most that `generate` could use, or None if nobody charges for it."""
@@ -79,7 +78,7 @@ class WeakBackend(Protocol):
     async def aclose(self) -> None: ...
 
 
-class Journal(Protocol):
+class EventSink(Protocol):
     """Where an episode writes its log."""
 
     def append(self, event: Event) -> None: ...
@@ -93,15 +92,15 @@ class Billable(Protocol):
     def usage(self) -> Usage: ...
 
 
-Reply = TypeVar("Reply", bound=Billable)
+BillableT = TypeVar("BillableT", bound=Billable)
 
 
 class Meter(Protocol):
     """Every request to a model goes through the episode's meter."""
 
     async def pay(
-        self, role: Role, request: Callable[[], Awaitable[Reply]], ceiling: Usage | None = None
-    ) -> Reply:
+        self, role: Role, request: Callable[[], Awaitable[BillableT]], ceiling: Usage | None = None
+    ) -> BillableT:
         """Make the request and log its bill, or raise `CapReached` if `ceiling` is too much."""
 
 

@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from leash import LeashError
 from leash.core.calibration import assign_folds, connected, cut
+from leash.core.fitting.training_data import TrainingData
 from leash.core.metrics import auroc, auroc_interval, mean_interval
-from leash.core.table import Table
 from tests.core.banks import bank_of, tasks
 
 
@@ -80,5 +80,5 @@ def test_repeats_equal_prompts_and_groups_stay_in_one_fold(key):
     made = [task | {"group": task["task"]} for task in tasks(60)]
     for first, second in zip(made[:30], made[30:], strict=True):
         second[key] = first[key]
-    folds = Table(bank_of(made), seed=0).folds
+    folds = TrainingData(bank_of(made), seed=0).folds
     assert (folds[:30] == folds[30:]).all() and len(set(folds)) == 5

@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.recipes import Recording
 from leash import LeashError, fit
+from leash.core.fitting.training_data import why_no_fit
 from leash.core.saving import predict_saving
-from leash.core.table import why_no_fit
 from tests.core.banks import bank_of, escalations, tasks
 
 

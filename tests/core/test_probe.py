@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leash import LeashError, Probe, fit
-from leash.core import paper
+from leash.core.fitting import paper
+from leash.core.fitting.states import States
+from leash.core.fitting.training_data import TrainingData
 from leash.core.metrics import auroc
-from leash.core.states import States
-from leash.core.table import Table
 from tests.core.banks import bank_of, tasks
 
 
@@ -67,7 +67,7 @@ def test_a_probe_refuses_what_it_cannot_fit(hidden, failed, ridge, cause):
 @pytest.mark.parametrize("width", [16, 300])
 def test_the_paper_recipe_equals_the_method_done_the_slow_way(width):
     bank = bank_of(tasks(60, width=width, query=3))
-    table, policy = Table(bank, seed=0), fit(bank, 0.4, recipe="paper")
+    table, policy = TrainingData(bank, seed=0), fit(bank, 0.4, recipe="paper")
 
     def slowly(hidden, failed, folds):
         def held_out(ridge):
@@ -96,7 +96,7 @@ def test_the_paper_recipe_equals_the_method_done_the_slow_way(width):
 def test_states_too_large_to_keep_give_the_same_products(monkeypatch):
     random = np.random.default_rng(0)
     parts = [random.standard_normal((rows, 5), np.float32) for rows in (0, 700, 3, 0, 600, 0)]
-    monkeypatch.setattr("leash.core.states.KEPT_BYTES", 0)
+    monkeypatch.setattr("leash.core.fitting.states.KEPT_BYTES", 0)
     states, whole = States(parts), np.concatenate(parts)
     whole -= whole.mean(0)
     assert states.project(np.eye(5)) == pytest.approx(whole.T, abs=1e-5)

@@ -88,15 +88,24 @@ def test_matching_judges_an_unfamiliar_task_by_its_risk_alone(policy):
     assert all(decision.unfamiliar and decision.threshold == 0.3 for decision in decisions)
     failed = np.array([not task["passed"] for task in made])
     assert escalations(replace(matching, budget=0.1), made)[failed].mean() > 0.9
-    assert escalations(replace(matching, budget=0.1, wary=False), made)[failed].mean() < 0.6
-    assert matching.forecast.cost.value > replace(matching, wary=False).forecast.cost.value
-    assert not matching.with_budget(0.3).wary and not matching.with_budget(cost=0.45).wary
+    assert (
+        escalations(replace(matching, budget=0.1, escalate_unfamiliar=False), made)[failed].mean()
+        < 0.6
+    )
+    assert (
+        matching.forecast.cost.value
+        > replace(matching, escalate_unfamiliar=False).forecast.cost.value
+    )
+    assert (
+        not matching.with_budget(0.3).escalate_unfamiliar
+        and not matching.with_budget(cost=0.45).escalate_unfamiliar
+    )
 
 
 def test_only_the_plan_that_matching_follows_keeps_wary_forecasts(policy):
-    assert [name for name, plan in policy.plans.items() if plan.wary_frontier] == ["cost"]
+    assert [name for name, plan in policy.calibrations.items() if plan.wary_frontier] == ["cost"]
     unpriced = fit(bank_of(tasks(200, query=4, strong=True)), "match")
-    assert unpriced.wary and len(unpriced.frontier) == 101
+    assert unpriced.escalate_unfamiliar and len(unpriced.frontier) == 101
 
 
 def test_the_frontier_runs_from_the_weak_agent_alone_to_the_strong_one_alone(policy):

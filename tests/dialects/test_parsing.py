@@ -7,8 +7,7 @@ from leash.actions import CallUser, Click, Drag, Finish, Hold, Key, Scroll, Type
 from leash.dialects.base import read_turn
 from leash.dialects.frames import Resized
 from leash.errors import UnreadableReply
-from leash.prompt import Generation
-from leash.usage import Usage
+from leash.prompt import Generation, Usage
 from tests.dialects.replies import SCREEN, VISION, call, code, parse, xml
 
 CENTRE = Click(x=960, y=540)

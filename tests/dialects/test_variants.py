@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from leash import LeashError, dialects
-from leash.strategies.gated import Gated, GateSettings
+from leash.strategies.gated import GatedStrategy, GateSettings
 from leash.transcript import Transcript, Turn
 from tests.scripted import Model, play, policy
 from tests.strong.test_long_episodes import Pages
@@ -35,7 +35,7 @@ async def test_a_policy_is_refused_on_the_other_prompt_before_a_model_is_asked(
     fitted, accepted, url
 ):
     weak = Model("done", query=0.0 if url in accepted else AssertionError("It was asked."))
-    strategy = Gated(fitted, GateSettings(), "0")
+    strategy = GatedStrategy(fitted, GateSettings(), "0")
     episode = play(strategy, weak=weak, strong=Model("done"), host=Pages(url=url))
     if url in accepted:
         assert (await episode).ended

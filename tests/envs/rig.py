@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from leash.envs.chromium import find_chromium
+from leash.envs.browser.chromium import find_chromium
 from leash.tasks import Task
 
 needs_chromium = pytest.mark.skipif(not find_chromium(), reason="no Chromium is on PATH")

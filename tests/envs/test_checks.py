@@ -4,12 +4,11 @@ import os
 
 import pytest
 
+from leash._util.programs import CommandContext
 from leash.actions import Click, Finish
-from leash.envs import checks
-from leash.envs.programs import Place
-from leash.envs.setup import Setup
 from leash.errors import EnvironmentBroken
-from leash.tasks import Task
+from leash.tasks import Task, checks
+from leash.tasks.setup import Setup
 from tests.envs.rig import needs_chromium, text
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -28,7 +27,9 @@ async def score(folder, answer="It costs 15.50, it's unpaid.", **setup):
     outcome = checks.Outcome(
         task=Task(id="t"), folder=folder, answer=answer, url="http://a.example/orders/12?q=a%20b"
     )
-    return await checks.score(Setup(folder=folder, **setup), outcome, Place(folder, os.environ))
+    return await checks.score(
+        Setup(folder=folder, **setup), outcome, CommandContext(folder, os.environ)
+    )
 
 
 @pytest.mark.parametrize(

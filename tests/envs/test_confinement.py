@@ -9,6 +9,7 @@ from leash import envs
 from leash.actions import Click
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import EnvironmentBroken, LeashError
+from leash.tasks import loading
 from tests.envs.rig import names, needs_chromium, redirect, text
 
 pytestmark = [needs_chromium, pytest.mark.asyncio(loop_scope="module")]
@@ -58,7 +59,7 @@ async def test_local_files_stay_shut_except_the_one_that_the_user_named(host, si
     page = f"<a href={private.as_uri()}>File</a><input type=file title=Upload>"
     page += f"<iframe src={private.as_uri()}></iframe><a href='data:,x' download>Save</a>"
     (start := tmp_path / "start.html").write_text(page)
-    for task in (site.task(page), envs.one_task("Look.", str(start))):
+    for task in (site.task(page), loading.one_task("Look.", str(start))):
         async with host.open(task) as web:
             url = (await web.reset()).url
             seen = await web.step([Click(element="File")])

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from leash import envs
+from leash._util.programs import CommandContext
 from leash.actions import Click, Drag, Finish, Hold, Key, Move, Scroll, Select, Type, Wait
 from leash.envs.desktop.host import _private_display
-from leash.envs.programs import Place
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import EnvironmentBroken
 from leash.tasks import Task
@@ -139,9 +139,9 @@ async def test_a_private_desktop_is_shut_to_others_and_holds_no_keys(tmp_path, m
 
 async def test_a_named_display_is_driven_and_left_running_with_no_key_down(tmp_path, monkeypatch):
     log = tmp_path / "events"
-    async with _private_display(Place(tmp_path, os.environ), EnvironmentSettings()) as own:
+    async with _private_display(CommandContext(tmp_path, os.environ), EnvironmentSettings()) as own:
         monkeypatch.setenv("XAUTHORITY", own["XAUTHORITY"])
-        async with Place(tmp_path, os.environ | own).running(recorder(log)):
+        async with CommandContext(tmp_path, os.environ | own).running(recorder(log)):
             host = envs.host(EnvironmentSettings(display=own["DISPLAY"]))
             ready = f"until [ -e {log} ]; do sleep 0.05; done"
             for action in (Hold(down=True, keys=("shift",)), Key(keys=("tab",))):

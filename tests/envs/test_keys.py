@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from leash import LeashError
+from leash._util.programs import TAIL_BYTES
 from leash.cli import app
-from leash.envs.programs import TAIL_BYTES
 from leash.envs.secrets import MAX_MESSAGE_CHARS, Secrets
 from tests.envs.rig import needs_chromium
 from tests.standins.openai import ChatServer

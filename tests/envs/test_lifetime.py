@@ -11,8 +11,10 @@ import pytest
 
 from leash import envs
 from leash.actions import Click
-from leash.envs.settings import EnvironmentSettings, TaskSettings
+from leash.envs.settings import EnvironmentSettings
 from leash.errors import EnvironmentBroken
+from leash.tasks import loading
+from leash.tasks.settings import TaskSettings
 from tests.envs.rig import descendants, named, needs_chromium, needs_desktop, survivors
 
 pytestmark = needs_chromium
@@ -48,7 +50,7 @@ def kill(processes, flag):
 async def test_a_crashed_tab_or_browser_breaks_one_episode_and_the_next_is_fresh(site, kind):
     task = site.task("<button>Go</button>")
     if kind == "miniwob":
-        [task] = envs.tasks(TaskSettings(families=("click-test",), seeds=(0,)))
+        [task] = loading.load_tasks(TaskSettings(families=("click-test",), seeds=(0,)))
     before = descendants()
     async with aclosing(envs.host(EnvironmentSettings())) as host:
         for part in ("--type=renderer", "--remote-debugging-pipe"):

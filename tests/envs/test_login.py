@@ -12,7 +12,7 @@ from leash.config import parse_config
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import EnvironmentBroken
 from leash.runner import Runner
-from leash.strategies.arms import WEAK
+from leash.strategies.registry import WEAK
 from tests.envs.rig import needs_chromium, redirect, text
 
 FORM = "<form><input name=user><input type=password><button>Sign in</button></form>"
@@ -47,7 +47,7 @@ async def test_an_expired_login_is_refused_before_anything_runs(login, site, tmp
     async def load(settings):
         raise AssertionError("A model was loaded.")
 
-    monkeypatch.setattr("leash.weak.load", load)
+    monkeypatch.setattr("leash.models.load", load)
     path = login(cookie("session", -1), cookie("other", 9, domain="b.example")).login
     config = parse_config({"weak": {"model": "scripted"}, "environment": {"login": path}})
     async with Runner(config, tmp_path / "run") as runner:
@@ -108,7 +108,9 @@ async def test_a_login_that_runs_out_in_mid_run_breaks_that_episode_and_the_next
         async with host.open(task) as web:
             await web.reset()
             later = time.time() + 2 * DAY_S
-            monkeypatch.setattr("leash.envs.login.time", type("Clock", (), {"time": lambda: later}))
+            monkeypatch.setattr(
+                "leash.envs.browser.login.time", type("Clock", (), {"time": lambda: later})
+            )
             with pytest.raises(EnvironmentBroken, match="out of date"):
                 await web.score()
         with pytest.raises(EnvironmentBroken, match="out of date"):

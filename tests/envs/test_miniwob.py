@@ -4,10 +4,10 @@ from importlib.util import find_spec
 
 import pytest
 
-from leash import envs
 from leash.actions import Click, Hold, Select, Type
-from leash.envs.settings import TaskSettings
 from leash.errors import LeashError
+from leash.tasks import loading
+from leash.tasks.settings import TaskSettings
 from tests.envs.rig import needs_chromium
 
 pytestmark = [
@@ -18,7 +18,7 @@ pytestmark = [
 
 
 def task(family):
-    return envs.tasks(TaskSettings(families=(family,), seeds=(0,)))[0]
+    return loading.load_tasks(TaskSettings(families=(family,), seeds=(0,)))[0]
 
 
 async def test_a_login_is_listed_filled_in_and_scored(host):

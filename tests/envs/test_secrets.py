@@ -12,13 +12,14 @@ from hypothesis import strategies as st
 from leash import envs
 from leash.actions import Click, Key, Type
 from leash.config import parse_config
-from leash.envs.browser.outline import DOTS
+from leash.envs.browser.element_list import DOTS
 from leash.envs.secrets import Secrets
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import EnvironmentBroken, LeashError
 from leash.runner import Runner
-from leash.strategies import arms
+from leash.strategies import registry
 from leash.strategies.base import Strategy
+from leash.tasks import loading
 from tests import scripted
 from tests.envs.rig import element, needs_chromium, text
 
@@ -148,7 +149,7 @@ async def test_a_run_refuses_a_task_that_would_log_a_secret(tmp_path, monkeypatc
     config = parse_config({"environment": {"secrets": ["SHOP_PIN"]}})
     async with Runner(config, tmp_path / "run") as runner:
         with pytest.raises(LeashError, match="holds the value") as refused:
-            await runner.play(arms.WEAK, [envs.one_task(f"Enter {VALUE}.", "shop.example")])
+            await runner.play(registry.WEAK, [loading.one_task(f"Enter {VALUE}.", "shop.example")])
     assert "otter" not in str(refused.value)
 
 
@@ -158,11 +159,13 @@ async def test_a_placeholder_that_would_be_typed_as_it_stands_is_refused_before_
 ):
     monkeypatch.setenv("SHOP_PIN", VALUE)
     config = parse_config({"environment": {"secrets": ["SHOP_PIN"]}})
-    fine = envs.one_task("Enter {{SHOP_PIN}}, then Dear {{name}} {{ CITY }}.", "shop.example")
-    envs.vet([fine], config.environment)
+    fine = loading.one_task("Enter {{SHOP_PIN}}, then Dear {{name}} {{ CITY }}.", "shop.example")
+    envs.check_secrets([fine], config.environment)
     async with Runner(config, tmp_path) as runner:
         with pytest.raises(LeashError, match=r"as it stands.*`secrets` under"):
-            await runner.play(arms.WEAK, [fine, envs.one_task(f"Enter {written}", "shop.example")])
+            await runner.play(
+                registry.WEAK, [fine, loading.one_task(f"Enter {written}", "shop.example")]
+            )
     assert not list(runner.run.records())
 
 

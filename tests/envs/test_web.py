@@ -20,7 +20,7 @@ from leash.actions import (
     Type,
     Wait,
 )
-from leash.envs.browser.outline import MAX_CHARS, MAX_ELEMENTS
+from leash.envs.browser.element_list import MAX_CHARS, MAX_ELEMENTS
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import EnvironmentBroken
 from leash.transcript import Transcript, Turn

@@ -17,11 +17,11 @@ from leash.core.schema import Key, Schema
 from leash.errors import LeashError
 from leash.events import EVENT
 from leash.runner import Runner
-from leash.runner.local import fingerprint
+from leash.runner.runner import fingerprint
 from leash.runs import Run
 from leash.runs.folder import FORMAT
-from leash.runs.harvest import harvest
-from leash.strategies.arms import STRONG
+from leash.runs.training_episodes import load_training_episodes
+from leash.strategies.registry import STRONG
 
 HERE = Path(__file__).parent
 
@@ -95,7 +95,7 @@ async def test_a_run_is_still_reported_learnt_from_and_resumed(stored):
     finished = run.record("strong", "t0")
     async with Runner(parse_config(run.config), run.path) as runner:
         [resumed] = await runner.play(STRONG, [finished.task])
-        assert resumed.log == finished.without_pages().log
+        assert resumed.log == finished.without_elements().log
         assert run.record("strong", "t0").log == finished.log
         assert runner.ledger.spent_usd == pytest.approx(0.6)
     # It may now hold events that the release which started it cannot read.
@@ -119,7 +119,7 @@ def test_a_policy_makes_every_decision_that_its_release_made(stored, name):
 def test_episodes_and_training_data_keep_the_hashes_that_runs_know_them_by(stored):
     run, expected = Run(stored / "run"), json.loads((stored / "expected.json").read_bytes())
     assert [record.prompt_id for record in run.records()] == expected["prompt_ids"]
-    assert harvest([run]).fingerprint == expected["training"]
+    assert load_training_episodes([run]).fingerprint == expected["training"]
 
 
 def test_a_tracker_keeps_its_counts():

@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
+from leash.cli.doctor.checks import Check
 from leash.config import Config
 from leash.core.metrics import Estimate
 from leash.core.plan import SIGNALS
-from leash.doctor.checks import Check
+from leash.evaluation.headroom import Headroom
+from leash.evaluation.overlap import Overlap
 from leash.events import Event
-from leash.headroom import Headroom
 from leash.report.summary import Summary
 from leash.report.verdict import Verdict
-from leash.workflows.overlap import Overlap
 
 NAMES = Path(__file__).with_name("names.json")
 KINDS = {

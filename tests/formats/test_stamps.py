@@ -11,7 +11,7 @@ from leash.dialects import dom, vision
 from leash.dialects.frames import Grid
 from leash.dialects.qwen import QWEN3_VL, Qwen
 from leash.dialects.vision import Window
-from leash.serve.chat.dialect import PassThrough
+from leash.serve.gateway.dialect import PassThrough
 
 STAMPS = json.loads((Path(__file__).parent / "1" / "stamps.json").read_bytes())
 

@@ -10,9 +10,9 @@ from leash import LeashError, events
 from leash.config import parse_config
 from leash.errors import CapReached, ModelBroken, RunCapReached
 from leash.ledger import Caps, Ledger, Price, Spending
-from leash.runs import Record
+from leash.prompt import BilledFailure, ReplyTimeout, Usage
+from leash.runs import EpisodeLog
 from leash.tasks import Task
-from leash.usage import BilledFailure, ReplyTimeout, Usage
 from tests.scripted import MemoryJournal
 
 CENT_A_TOKEN = {"acme": Price(input=10_000, output=0)}
@@ -33,9 +33,9 @@ async def pay(meter, used, ceiling=None):
 
 
 async def cost(used, prices=None, ceiling=None):
-    journal = MemoryJournal()
-    await pay(Ledger(prices).meter(journal), used, ceiling)
-    [bill] = journal.events
+    sink = MemoryJournal()
+    await pay(Ledger(prices).meter(sink), used, ceiling)
+    [bill] = sink.events
     assert bill.usage == used
     return bill.cost_usd
 
@@ -92,10 +92,10 @@ async def test_a_cap_with_an_unknown_price_refuses_before_the_request():
 
 
 async def test_a_priced_model_in_this_process_has_a_cost_but_uses_up_no_cap():
-    journal, ledger = MemoryJournal(), Ledger(CENT_A_TOKEN, Caps(run_usd=0.5))
-    await pay(ledger.meter(journal), usage(100, "local"))
-    assert journal.events[-1].cost_usd == 1
-    assert ledger.spent_usd == Spending.of(journal.events).usd == 0
+    sink, ledger = MemoryJournal(), Ledger(CENT_A_TOKEN, Caps(run_usd=0.5))
+    await pay(ledger.meter(sink), usage(100, "local"))
+    assert sink.events[-1].cost_usd == 1
+    assert ledger.spent_usd == Spending.of(sink.events).usd == 0
 
 
 async def test_charges_that_a_server_priced_at_zero_reports_still_meet_the_default_cap():
@@ -120,10 +120,10 @@ async def test_free_cache_writes_do_not_let_a_request_past_the_cap():
     ],
 )
 async def test_a_failed_request_counts_for_what_it_may_have_cost(failure, spent):
-    journal, ledger = MemoryJournal(), Ledger(CENT_A_TOKEN, Caps())
+    sink, ledger = MemoryJournal(), Ledger(CENT_A_TOKEN, Caps())
     with pytest.raises(type(failure)):
-        await pay(ledger.meter(journal), failure, usage(100))
-    assert Spending.of(journal.events) == spent
+        await pay(ledger.meter(sink), failure, usage(100))
+    assert Spending.of(sink.events) == spent
     assert ledger.spent_usd == spent.usd
 
 
@@ -145,7 +145,7 @@ def test_no_mix_of_concurrent_requests_passes_a_cap(episodes, episode_cents, run
         return await asyncio.wait_for(asyncio.gather(*requests, return_exceptions=True), 120)
 
     assert all(result is None or isinstance(result, CapReached) for result in asyncio.run(spend()))
-    spent = [Spending.of(journal.events).usd for journal in journals]
+    spent = [Spending.of(sink.events).usd for sink in journals]
     assert max(spent, default=0) <= episode_cents / 100 + 1e-6
     assert ledger.spent_usd == pytest.approx(sum(spent))
     assert ledger.spent_usd <= run_cents / 100 + 1e-6
@@ -204,5 +204,5 @@ async def test_a_restart_counts_todays_logged_spending_against_the_day(monkeypat
         log.append(events.Reserved(at=at, role="strong", at_most_usd=10))
         log.append(events.Billed(at=at, role="strong", usage=usage(), cost_usd=usd, latency_s=1))
     log.append(events.Reserved(at=NOON - 1, role="strong", at_most_usd=2))
-    ledger = acme(day_usd=10).ledger([Record(log)], serving=serving)
+    ledger = acme(day_usd=10).ledger([EpisodeLog(log)], serving=serving)
     assert await dollars_until_refused(ledger, "day_usd") == 5

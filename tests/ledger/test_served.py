@@ -2,9 +2,9 @@
 
 from leash.ledger.prices import PriceList
 from leash.prompt import Message, Prompt
+from tests.models.servers import loaded
+from tests.models.tiny import Tiny
 from tests.standins.sglang import SGLangServer
-from tests.weak.servers import loaded
-from tests.weak.tiny import Tiny
 
 
 async def test_a_served_weak_model_is_logged_as_a_server_that_nobody_charges_for(tmp_path):

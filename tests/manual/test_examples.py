@@ -13,10 +13,11 @@ import PIL.Image
 import pytest
 
 import leash
-from leash import envs, events
+from leash import events
 from leash.config import parse_config
-from leash.envs.settings import TaskSettings
-from leash.strategies.arms import WEAK
+from leash.strategies.registry import WEAK
+from leash.tasks import loading
+from leash.tasks.settings import TaskSettings
 from tests import scripted
 from tests.core.banks import state, tasks
 from tests.manual.pages import PAGES, blocks, having
@@ -55,7 +56,7 @@ def test_toml_is_a_config_or_a_task_file(name):
     for block in blocks(PAGES[name], "toml"):
         if "task" in (given := tomllib.loads(block)):
             Path("tasks.toml").write_text(block)
-            assert len(envs.tasks(TaskSettings(file="tasks.toml"))) == len(given["task"])
+            assert len(loading.load_tasks(TaskSettings(file="tasks.toml"))) == len(given["task"])
         else:
             assert parse_config(given).model_fields_set == given.keys()
 
@@ -71,7 +72,9 @@ def test_the_library(name):
 def test_a_task_file_and_its_check():
     [table] = blocks(PAGES["tasks.md"], "csv")
     Path("tasks.csv").write_text(table)
-    assert envs.tasks(TaskSettings(file="tasks.csv"))[0].instruction == 'Cancel order "1042".'
+    assert (
+        loading.load_tasks(TaskSettings(file="tasks.csv"))[0].instruction == 'Cancel order "1042".'
+    )
     assert run("tasks.md").has_two_figs(SimpleNamespace(text="Basket: figs x 2"))
 
 
@@ -92,7 +95,7 @@ def test_a_gateway_client(monkeypatch):
 
 
 async def test_an_osworld_runner(tmp_path, monkeypatch):
-    from leash.osworld import kit
+    from leash.tasks.osworld import kit
     from tests.serve.rig import TOKEN, serving
 
     PIL.Image.new("RGB", (64, 64)).save("screen.png")

@@ -7,9 +7,9 @@ from typing import get_args
 import pytest
 import typer
 
+from leash._util.settings import Settings
 from leash.cli import app
 from leash.config import Config
-from leash.settings import Settings
 from tests.manual.pages import PAGES, ROOT, follow, links, sections, text
 
 REFERENCE = PAGES["configuration.md"]

@@ -9,11 +9,11 @@ import PIL.ImageDraw
 from leash import events
 from leash.actions import Click
 from leash.observation import Element
-from leash.report.outcomes import Outcome
-from leash.report.study import Study
-from leash.runs import Record, Run
+from leash.prompt import Usage
+from leash.report.outcomes import EpisodeResult
+from leash.report.results import RunResults
+from leash.runs import EpisodeLog, Run
 from leash.tasks import Task
-from leash.usage import Usage
 
 SCREEN = (160, 210)
 BUTTON = Element(role="button", name="Send", box=(20, 95, 40, 20))
@@ -68,21 +68,21 @@ def log(
     return [*written, events.Observed(step=steps, **shown), ended]
 
 
-def arm(strategy, scores, **same):
+def spec(strategy, scores, **same):
     return [log(strategy, task, score, **same) for task, score in enumerate(scores)]
 
 
-def study(*arms, targets={}):  # noqa: B006
-    return Study((Outcome.of(Record(one)) for logs in arms for one in logs), targets)
+def results(*arms, targets={}):  # noqa: B006
+    return RunResults((EpisodeResult.of(EpisodeLog(one)) for logs in arms for one in logs), targets)
 
 
 def save(folder, *arms):
     run = Run.create(folder, {"weak": {"model": "small"}, "strong": {"model": "large"}})
     for logs in arms:
         for written in logs:
-            journal = run.journal(written[0].strategy, written[0].task.id)
+            sink = run.sink(written[0].strategy, written[0].task.id)
             for event in written:
-                journal.append(event)
+                sink.append(event)
     run.close()
     return run
 
@@ -124,5 +124,5 @@ def evaluation(folder, tasks, budgets=(0.1, 0.2, 0.4, 0.5, 0.7), peers=("random"
     arms = [played(name, rate, 0.08) for name, rate in rates.items()]
     save(folder, *arms, *(played(name, 0.3, 9 if name == "random" else 0.4) for name in peers))
     for name, rate in targets.items():
-        run.pin(name, {"rate": rate})
+        run.check_setup_unchanged(name, {"rate": rate})
     return run

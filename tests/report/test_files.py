@@ -12,12 +12,13 @@ from typer.testing import CliRunner
 
 from leash import LeashError, events, report
 from leash.cli import app
-from leash.report import Findings, bundle
-from leash.report.replay import replay
-from leash.runs import Record, Run
-from leash.strategies.gated import Gated, GateSettings
+from leash.report import Findings
+from leash.report.viewer import bundle
+from leash.report.viewer.steps import replay
+from leash.runs import EpisodeLog, Run
+from leash.strategies.gated import GatedStrategy, GateSettings
 from tests import scripted
-from tests.report.made_up import arm, evaluation, log, picture, save
+from tests.report.made_up import evaluation, log, picture, save, spec
 
 
 def exported(run):
@@ -55,13 +56,13 @@ def test_the_command_writes_every_format_with_the_same_figures(tmp_path):
     "logs",
     [
         [],
-        arm("leash", [1]),
-        arm("leash", [0, 0], cost=0),
-        arm("leash", [None]) + arm("weak", [None]) + arm("strong", [None]),
+        spec("leash", [1]),
+        spec("leash", [0, 0], cost=0),
+        spec("leash", [None]) + spec("weak", [None]) + spec("strong", [None]),
         [log(name, 0, error="Gone.") for name in ("weak", "strong", "leash", "leash@0.5")],
         [log("weak", 0), log("strong", 1), log("leash", 2, withheld=True), log("leash@1", 3)],
         [log("leash", 0)[:1]],
-        arm("weak", [0]) + arm("strong", [1]) + arm("leash", [1], risk=float("inf")),
+        spec("weak", [0]) + spec("strong", [1]) + spec("leash", [1], risk=float("inf")),
     ],
 )
 @pytest.mark.filterwarnings("error")
@@ -91,7 +92,7 @@ def test_an_export_leaves_nothing_of_another_run_and_keeps_the_users_files(tmp_p
     out = tmp_path / "out"
     report.export(Findings.of(evaluation(tmp_path / "swept", 10, budgets=(0.5,), steps=1)), out)
     (out / "report/mine.csv").touch()
-    report.export(Findings.of(save(tmp_path / "plain", arm("weak", [1]))), out)
+    report.export(Findings.of(save(tmp_path / "plain", spec("weak", [1]))), out)
     kept = {path.name for path in out.glob("report/*")}
     assert {"mine.csv", "frontier.svg"} <= kept and not {"sweep.csv", "escalation.svg"} & kept
 
@@ -100,19 +101,19 @@ def test_an_episode_under_way_is_an_error_only_once_its_own_writer_has_gone(tmp_
     run = save(tmp_path, [log("weak", 0), log("weak", 2, error="Gone.")])
     writer = Run.create(tmp_path, {})
     started = log("weak", 1)[0].model_copy(update={"at": time.time()})
-    writer.journal("weak", started.task.id).append(started)
+    writer.sink("weak", started.task.id).append(started)
     live = Findings.of(run)
     listed = carried(report.export(live, tmp_path))["episodes"]
     writer.close()
     assert [episode["result"] for episode in listed] == ["passed", "running", "error"]
-    assert live.study.weak.errors == 1 and "1 episode under way" in str(live.verdict)
-    assert Findings.of(run).study.weak.errors == 2
+    assert live.results.weak.errors == 1 and "1 episode under way" in str(live.verdict)
+    assert Findings.of(run).results.weak.errors == 2
     with closing(Run.create(tmp_path, {})):
-        assert Findings.of(run).study.weak.errors == 2
+        assert Findings.of(run).results.weak.errors == 2
 
 
 def test_tables_from_the_bank_are_shown_and_a_damaged_one_is_named(tmp_path):
-    run = save(tmp_path, arm("weak", [1]))
+    run = save(tmp_path, spec("weak", [1]))
     (table := tmp_path / "tables/estimators.json").parent.mkdir()
     rows = [["kNN", 40, 0.61234], ["LDA", None, {"value": 0.8, "low": 0.7, "high": 0.9}]]
     table.write_text(json.dumps({"title": "Estimators", "columns": list("abc"), "rows": rows}))
@@ -145,7 +146,7 @@ def test_a_big_screenshot_is_shrunk_and_a_missing_one_passed_over(tmp_path):
 
 async def test_the_replay_of_a_real_handoff_shows_that_the_flagged_action_never_ran():
     weak = scripted.Model('click "a"', ('click "lose"', scripted.RISKY))
-    gated = Gated(scripted.policy(), GateSettings(shadow=False), "seed")
+    gated = GatedStrategy(scripted.policy(), GateSettings(shadow=False), "seed")
     record = await scripted.play(gated, weak=weak, strong=scripted.Model('click "win"'))
     first, second, _ = replay(record)["steps"]
     flagged, gate, handoff, taken = second["entries"]
@@ -157,14 +158,14 @@ async def test_the_replay_of_a_real_handoff_shows_that_the_flagged_action_never_
 
 def test_a_gate_that_cannot_fire_is_shown_as_off():
     off = events.Gated(step=0, gate="initial", score=0.5, threshold=float("inf"), fired=False)
-    [entry] = replay(Record([*log("leash", 0)[:2], off]))["steps"][0]["entries"]
+    [entry] = replay(EpisodeLog([*log("leash", 0)[:2], off]))["steps"][0]["entries"]
     assert entry["text"] == "score 0.500, off at this budget"
 
 
 def test_a_persons_turn_is_shown_as_theirs(tmp_path):
     written = log("leash", 0)
     written[-3] = events.Acted(step=0, actor="person", actions=())
-    proposed, taken = replay(Record(written))["steps"][0]["entries"]
+    proposed, taken = replay(EpisodeLog(written))["steps"][0]["entries"]
     assert (proposed.get("ran"), taken["actor"], taken["ran"]) == (None, "person", True)
     assert "A person helped leash with 1 task" in str(
         Findings.of(save(tmp_path, [written])).verdict

@@ -12,13 +12,13 @@ from typer.testing import CliRunner
 from leash import events, report
 from leash.cli import app
 from leash.ledger import Price
+from leash.prompt import Usage
 from leash.report import Findings
-from leash.report.server import Viewer
+from leash.report.viewer.server import Viewer
 from leash.runs import Run
-from leash.usage import Usage
-from tests.report.made_up import arm, save
+from tests.report.made_up import save, spec
 from tests.report.test_files import carried
-from tests.workflows.world import CONFIG, World
+from tests.world import CONFIG, World
 
 PAID = CONFIG.replace('"local"\nmodel = "strong"', '"openai"\nmodel = "scripted-expert"')
 PRICE = '[prices."{}"]\ninput = {}\noutput = 0\n'
@@ -85,7 +85,7 @@ def test_a_run_of_an_earlier_release_is_priced_in_the_report_and_the_viewer(tmp_
     weak = run.record("weak", "t0")
     assert weak.cost_usd is None
     manager_usd = 0.2
-    assert Findings.of(run).study.weak.mean_cost.value == manager_usd
+    assert Findings.of(run).results.weak.mean_cost.value == manager_usd
     steps = [
         step for one in carried(report.write(run))["replays"].values() for step in one["steps"]
     ]
@@ -93,7 +93,7 @@ def test_a_run_of_an_earlier_release_is_priced_in_the_report_and_the_viewer(tmp_
 
     prices = {run.config["weak"]["model"]: Price(input=1e6, output=0)}
     dollars = manager_usd + sum(b.usage.input_tokens for b in weak.bills if b.role == "weak")
-    assert Findings.of(run, prices).study.weak.mean_cost.value == pytest.approx(dollars)
+    assert Findings.of(run, prices).results.weak.mean_cost.value == pytest.approx(dollars)
     with Viewer(run, prices=prices) as viewer:
         threading.Thread(target=viewer.handle_request).start()
         with urlopen(viewer.url.replace("#episodes", "episode?strategy=weak&task=t0")) as answer:
@@ -109,7 +109,7 @@ def stored(folder, config, **providers):
         usage = Usage(provider=providers[event.role], model=event.role, input_tokens=10)
         return event.model_copy(update={"usage": usage})
 
-    arms = arm("strong", [1] * 20, cost=2), arm("leash", [1] * 20, cost=1)
+    arms = spec("strong", [1] * 20, cost=2), spec("leash", [1] * 20, cost=1)
     save(folder, *([list(map(billed, log)) for log in logs] for logs in arms))
     sections = {side: {"model": side} | config.pop(side, {}) for side in ("weak", "strong")}
     header = {"format": 1, "config": sections | config}
@@ -123,7 +123,7 @@ PROXY = {"provider": "openai-compatible"}
 @pytest.mark.parametrize("weak", ["local", "vllm"])
 def test_a_paid_model_of_unknown_price_is_neither_free_nor_judged_by_its_latency(tmp_path, weak):
     findings = stored(tmp_path, {"strong": PROXY}, weak=weak, strong="openai-compatible")
-    assert findings.study.strong.mean_cost is None and findings.verdict.saving is None
+    assert findings.results.strong.mean_cost is None and findings.verdict.saving is None
     assert "unknown until you give a price for strong" in findings.verdict.headline
 
 
@@ -147,7 +147,7 @@ def test_a_free_strong_server_leaves_no_money_to_save(tmp_path):
 
 
 def test_a_named_config_must_exist(tmp_path):
-    run = save(tmp_path, arm("weak", [1]))
+    run = save(tmp_path, spec("weak", [1]))
     result = CliRunner().invoke(app, ["report", str(run.path), "-c", str(tmp_path / "no.toml")])
     assert "There is no config file" in str(result.exception)
 

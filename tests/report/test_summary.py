@@ -8,9 +8,8 @@ from typer.testing import CliRunner
 
 from leash.cli import app
 from leash.errors import ModelBroken
-from leash.prompt import Generation
-from leash.usage import ReplyTimeout, Usage
-from tests.workflows.world import CONFIG, World
+from leash.prompt import Generation, ReplyTimeout, Usage
+from tests.world import CONFIG, World
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def world(tmp_path, monkeypatch):
 def run(world, replies, options=""):
     """The strong agent wins at once, except on tasks whose instruction has a key of `replies`."""
 
-    async def generate(prompt, *, harder=False):
+    async def generate(prompt, *, high_effort=False):
         log = prompt.messages[-1].parts[0]
         reply = next((r for key, r in replies.items() if key in log), 'click "win"')
         if isinstance(reply, Exception):

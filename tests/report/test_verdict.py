@@ -1,11 +1,11 @@
 import pytest
 
 from leash.report.verdict import judge
-from tests.report.made_up import arm, log, study
+from tests.report.made_up import log, results, spec
 
 
 def solving(name, share, cost, tasks=200, **same):
-    return arm(name, [float(task < share * tasks) for task in range(tasks)], cost=cost, **same)
+    return spec(name, [float(task < share * tasks) for task in range(tasks)], cost=cost, **same)
 
 
 STRONG, WEAK = solving("strong", 0.8, 10), solving("weak", 0.5, 1)
@@ -28,31 +28,31 @@ STRONG, WEAK = solving("strong", 0.8, 10), solving("weak", 0.5, 1)
     ],
 )
 def test_the_verdict_follows_the_evidence(share, cost, finding, words):
-    verdict = judge(study(STRONG, WEAK, solving("leash", share, cost)))
+    verdict = judge(results(STRONG, WEAK, solving("leash", share, cost)))
     assert verdict.finding == finding
     assert words in str(verdict)
 
 
 def test_equal_success_on_forty_tasks_is_not_yet_proof():
-    verdict = judge(study(solving("strong", 0.8, 10, 40), solving("leash", 0.8, 4, 40)))
+    verdict = judge(results(solving("strong", 0.8, 10, 40), solving("leash", 0.8, 4, 40)))
     assert verdict.finding == "cannot_tell"
     assert "about 150 distinct prompts" in verdict.detail
 
 
 def test_a_gate_that_never_fires_gets_no_credit_for_a_quicker_machine():
-    verdict = judge(study(STRONG, solving("weak", 0.8, 1.1), solving("leash", 0.8, 1)))
+    verdict = judge(results(STRONG, solving("weak", 0.8, 1.1), solving("leash", 0.8, 1)))
     assert "the weak agent alone does about as well" in verdict.detail
     assert "handed over no task" in str(verdict)
 
 
 def test_many_runs_of_one_prompt_are_too_few():
     arms = solving("strong", 1, 10, prompt="Same."), solving("leash", 1, 4, prompt="Same.")
-    assert judge(study(*arms)).headline.startswith("Too few tasks")
+    assert judge(results(*arms)).headline.startswith("Too few tasks")
 
 
 def test_errors_cannot_make_leash_look_good():
     broken = [log("leash", task, error="Gone.") for task in range(40)]
-    verdict = judge(study(STRONG, broken + solving("leash", 0.8, 4)[40:]))
+    verdict = judge(results(STRONG, broken + solving("leash", 0.8, 4)[40:]))
     assert verdict.finding == "cannot_tell"
     assert "40 episodes ended in an error" in str(verdict)
 
@@ -60,15 +60,15 @@ def test_errors_cannot_make_leash_look_good():
 def test_the_budget_to_choose_is_the_cheapest_that_keeps_success():
     points = {0.1: (0.6, 2), 0.4: (0.8, 5), 0.7: (0.8, 8)}
     sweep = [solving(f"leash@{budget}", *point) for budget, point in points.items()]
-    assert judge(study(STRONG, *sweep)).budget == 0.4
-    assert judge(study(STRONG, sweep[0])).budget is None
+    assert judge(results(STRONG, *sweep)).budget == 0.4
+    assert judge(results(STRONG, sweep[0])).budget is None
 
 
 def test_the_verdict_owns_up_to_what_qualifies_it():
     leash = solving("leash", 0.8, 4, escalated=True, replayed=True)
     leash[-1] = log("leash", 199, 0, ending="gave_up")
     unseen = solving("leash/new-families", 0.6, 5)
-    caveats = " ".join(judge(study(STRONG, leash, unseen, targets={"leash": 0.2})).caveats)
+    caveats = " ".join(judge(results(STRONG, leash, unseen, targets={"leash": 0.2})).caveats)
     for words in (
         "not fitted on: saving 50.0%",
         "target of 20%",
@@ -84,18 +84,18 @@ def test_the_verdict_owns_up_to_what_qualifies_it():
         ([], "This run has no episodes yet"),
         (WEAK, "weak scored 50.0% on 200 tasks"),
         (WEAK + STRONG, "weak scored 50.0% and strong 80.0%; a perfect router would score 80.0%"),
-        (arm("mine", [None, None]), "mine finished 2 tasks, none judged"),
-        (arm("leash", [0], error="Gone."), "Every episode of leash ended in an error"),
+        (spec("mine", [None, None]), "mine finished 2 tasks, none judged"),
+        (spec("leash", [0], error="Gone."), "Every episode of leash ended in an error"),
     ],
 )
 def test_a_run_with_nothing_to_compare_says_what_it_has(logs, headline):
-    verdict = judge(study(logs))
+    verdict = judge(results(logs))
     assert (verdict.finding, verdict.headline) == ("no_comparison", headline)
 
 
 def test_a_saving_within_the_noise_is_not_claimed():
     leash = [log("leash", task, float(task < 160), cost=(5, 14.8)[task % 2]) for task in range(200)]
-    verdict = judge(study(STRONG, leash))
+    verdict = judge(results(STRONG, leash))
     assert verdict.finding == "cannot_tell"
     assert verdict.headline.startswith("This sample cannot tell whether leash saves")
 
@@ -104,7 +104,7 @@ def test_a_saving_within_the_noise_is_not_claimed():
 @pytest.mark.parametrize("tasks", [4, 200])
 def test_a_policy_that_hands_over_everything_saves_nothing(tasks, usd, replayed):
     leash = solving("leash", 0.8, 1, tasks, usd=usd, escalated=True, replayed=replayed)
-    verdict = judge(study(solving("strong", 0.8, 1, tasks, usd=0.5), leash, targets={"leash": 1}))
+    verdict = judge(results(solving("strong", 0.8, 1, tasks, usd=0.5), leash, targets={"leash": 1}))
     assert verdict.headline.startswith("leash saves nothing")
     assert (verdict.finding, verdict.budget) == ("does_not_pay", None)
 
@@ -119,7 +119,7 @@ def after_weak(name, cost):
 
 @pytest.mark.parametrize("routed", [after_weak("leash", 4), after_weak("leash", 11), []])
 def test_no_conclusion_is_drawn_from_the_tasks_that_many_errors_left(routed):
-    verdict = judge(study(WEAK, after_weak("strong", 10), routed))
+    verdict = judge(results(WEAK, after_weak("strong", 10), routed))
     assert verdict.headline.endswith("saves money: they removed 100 of 200 paired tasks")
     assert (verdict.finding, verdict.saving, verdict.change) == ("cannot_tell", None, None)
     assert "%" not in str(verdict) and "random" not in str(verdict)
@@ -127,9 +127,9 @@ def test_no_conclusion_is_drawn_from_the_tasks_that_many_errors_left(routed):
 
 def test_a_few_errors_leave_the_verdict_standing():
     strong = [log("strong", task, error="Gone.") for task in range(10)] + STRONG[10:]
-    assert judge(study(strong, solving("leash", 0.8, 4))).finding == "pays"
+    assert judge(results(strong, solving("leash", 0.8, 4))).finding == "pays"
 
 
 def test_the_saving_is_stated_even_where_no_task_was_judged():
-    arms = arm("strong", [None] * 20, usd=0.5), arm("leash", [None] * 20, usd=0.1)
-    assert judge(study(*arms)).headline.startswith("leash saves money: it costs 80% less")
+    arms = spec("strong", [None] * 20, usd=0.5), spec("leash", [None] * 20, usd=0.1)
+    assert judge(results(*arms)).headline.startswith("leash saves money: it costs 80% less")

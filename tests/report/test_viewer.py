@@ -14,10 +14,10 @@ import pytest_asyncio
 from playwright.async_api import expect
 
 from leash import LeashError, report
-from leash.envs.chromium import Chromium
-from leash.report.server import Viewer
+from leash.envs.browser.chromium import Chromium
+from leash.report.viewer.server import Viewer
 from leash.runs import Run
-from tests.report.made_up import arm, log, picture, save
+from tests.report.made_up import log, picture, save, spec
 
 HOSTILE = "</script><img src=x onerror=\"document.title='owned'\"><!--" + "w" * 200
 
@@ -31,7 +31,7 @@ def run(tmp_path):
     routed = log("leash", 0, 0.0, steps=3, cost=3, risk=0.9, escalated=True, screenshot=shot)
     hostile = log(HOSTILE, HOSTILE, prompt=HOSTILE, family=HOSTILE)
     logs = [routed, log("leash", 1, error=HOSTILE), hostile]
-    return save(tmp_path, logs, arm("weak", [0, 1]), arm("strong", [1, 1], cost=5))
+    return save(tmp_path, logs, spec("weak", [0, 1]), spec("strong", [1, 1], cost=5))
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ async def test_a_label_is_appended_to_the_log_as_a_persons(page, viewer, run):
 async def test_an_episode_under_way_can_be_watched_but_not_labelled(page, viewer, run):
     with closing(Run.create(run.path, {})) as writer:
         for event in log("weak", "new")[:4]:
-            writer.journal("weak", "new").append(event.model_copy(update={"at": time.time()}))
+            writer.sink("weak", "new").append(event.model_copy(update={"at": time.time()}))
         await page.goto(f"{viewer.url}?strategy=weak&task=new")
         await expect(page.locator("#episode .badge").first).to_have_text("running")
     await expect(page.locator("#episode")).to_contain_text("Do task new.")

@@ -7,9 +7,9 @@ import sys
 import threading
 from pathlib import Path
 
+import leash.weak
 import psutil
 
-import leash.weak
 from leash.cli import main
 from tests.runner.stand_in import Waiting
 

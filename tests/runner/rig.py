@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import replace
 
 from leash.config import parse_config
+from leash.prompt import Usage
 from leash.runner import Runner
 from leash.tasks import Task
-from leash.usage import Usage
 from tests import scripted
 
 CONFIG = {
@@ -37,7 +37,7 @@ class _PaidSession:
     def __init__(self, model, script):
         self.model, self.script = model, script
 
-    async def generate(self, prompt, *, harder=False):
+    async def generate(self, prompt, *, high_effort=False):
         generation = await self.script.generate(prompt)
         await asyncio.sleep(self.model.wait_s)
         self.model.answered += 1
@@ -57,13 +57,13 @@ class Rig:
         async def load_weak(settings):
             return self.weak.as_weak()
 
-        monkeypatch.setattr("leash.weak.load", load_weak)
+        monkeypatch.setattr("leash.models.load", load_weak)
         monkeypatch.setattr("leash.strong.load", lambda settings: self.strong)
         monkeypatch.setattr("leash.envs.host", lambda settings: self.host)
 
     def runner(self, workers=1, **sections):
         return Runner(parse_config(CONFIG | sections), self.out, workers=workers, retry=True)
 
-    async def play(self, arm, tasks, workers=1, /, **sections):
+    async def play(self, spec, tasks, workers=1, /, **sections):
         async with self.runner(workers, **sections) as runner:
-            return await runner.play(arm, tasks)
+            return await runner.play(spec, tasks)

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from leash import dialects
-from leash.prompt import Generation
-from leash.usage import Usage
-from leash.weak.agent import WeakModel
+from leash.models.weak_model import WeakModel
+from leash.prompt import Generation, Usage
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Waiting:
     def session(self):
         return self
 
-    async def generate(self, prompt, *, harder=False):
+    async def generate(self, prompt, *, high_effort=False):
         await asyncio.sleep(self.wait_s)
         return await self.feed(prompt, random.Random(prompt.text).choice(prompt.choices))
 

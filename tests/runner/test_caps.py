@@ -6,7 +6,7 @@ from leash import LeashError
 from leash.errors import RunCapReached
 from leash.ledger import Spending
 from leash.runs import Run
-from leash.strategies.arms import STRONG, gated
+from leash.strategies.registry import STRONG, gated
 from tests import scripted
 from tests.runner.rig import Paid, tasks
 

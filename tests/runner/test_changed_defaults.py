@@ -9,7 +9,7 @@ from leash.config import parse_config
 from leash.errors import LeashError
 from leash.runner import Runner
 from leash.runs import Run
-from leash.strategies.arms import STRONG
+from leash.strategies.registry import STRONG
 from leash.strong import StrongSettings
 from leash.strong.dialect import strong_dialect
 from leash.transcript import Transcript

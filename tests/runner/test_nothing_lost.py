@@ -7,12 +7,13 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from leash import LeashError, envs
+from leash import LeashError
 from leash.config import parse_config
 from leash.ledger import Spending
 from leash.runner import Runner
 from leash.runs import Run
-from leash.strategies.arms import STRONG, WEAK
+from leash.strategies.registry import STRONG, WEAK
+from leash.tasks import loading
 from tests.runner.killing import REPLY, Ordeal, survivors
 from tests.runner.rig import CONFIG, tasks
 from tests.runner.stand_in import Waiting
@@ -52,7 +53,7 @@ def test_no_browser_outlives_ctrl_c_or_sigterm(tmp_path, server, send, number):
 
 
 async def test_a_crashed_browser_breaks_only_the_episodes_under_way(tmp_path, monkeypatch):
-    monkeypatch.setattr("leash.weak.load", Waiting().load)
+    monkeypatch.setattr("leash.models.load", Waiting().load)
     suite = {"families": ["click-test"], "seeds": list(range(14))}
     config = parse_config({"weak": CONFIG["weak"], "tasks": suite})
     others = set(psutil.Process().children(recursive=True))
@@ -65,9 +66,11 @@ async def test_a_crashed_browser_breaks_only_the_episodes_under_way(tmp_path, mo
                     process.kill()
 
     async with Runner(config, tmp_path, workers=7, progress=crash) as runner:
-        first = await runner.play(WEAK, envs.tasks(config.tasks))
+        first = await runner.play(WEAK, loading.load_tasks(config.tasks))
         assert 1 <= sum(record.error is not None for record in first) <= 7
-        assert all(record.passed for record in await runner.play(WEAK, envs.tasks(config.tasks)))
+        assert all(
+            record.passed for record in await runner.play(WEAK, loading.load_tasks(config.tasks))
+        )
 
 
 @pytest.mark.parametrize("room", range(100, 2500, 400))

@@ -11,7 +11,7 @@ from leash.config import parse_config
 from leash.errors import EnvironmentBroken
 from leash.runner import Runner
 from leash.runs import Run
-from leash.strategies.arms import STRONG, WEAK, gated
+from leash.strategies.registry import STRONG, WEAK, gated
 from tests import scripted
 from tests.runner.rig import CONFIG, tasks
 
@@ -72,8 +72,8 @@ async def test_scattered_breaks_do_not_stop_a_run(rig):
     ],
 )
 async def test_settings_that_alter_no_episode_may_change(rig, sections):
-    for arm in (WEAK, STRONG):
-        await rig.play(arm, tasks(1))
+    for spec in (WEAK, STRONG):
+        await rig.play(spec, tasks(1))
     assert all(record.passed for record in await rig.play(STRONG, tasks(2), **sections))
 
 
@@ -156,7 +156,7 @@ async def test_a_log_cut_anywhere_resumes_to_one_whole_episode(rig):
 
 
 @pytest.mark.parametrize(
-    ("mode", "arm", "planned"),
+    ("mode", "spec", "planned"),
     [
         ("off", replace(WEAK, collects=True), False),
         ("collect", WEAK, False),
@@ -166,9 +166,9 @@ async def test_a_log_cut_anywhere_resumes_to_one_whole_episode(rig):
         ("off", replace(WEAK, manager=True), True),
     ],
 )
-async def test_the_manager_takes_part_as_mode_and_strategy_say(rig, mode, arm, planned):
+async def test_the_manager_takes_part_as_mode_and_strategy_say(rig, mode, spec, planned):
     rig.strong.replies = [("1. Win | It is won", 0)]
-    [record] = await rig.play(arm, tasks(1), manager={"mode": mode})
+    [record] = await rig.play(spec, tasks(1), manager={"mode": mode})
     assert bool(record.of(events.Planned)) == planned
     assert [b.cost_usd for b in record.bills if b.role == "manager"] == [0.1] * planned
 
@@ -182,4 +182,4 @@ async def test_an_episode_cut_short_by_a_refusal_is_held_back_by_the_same_runner
         with pytest.raises(LeashError, match="No credit"):
             await runner.play(WEAK, tasks(1))
         [record] = await runner.play(WEAK, tasks(1))
-    assert record.left_traces and rig.host.clicked == ["a"]
+    assert record.acted_before_error and rig.host.clicked == ["a"]

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from leash import Bank, LeashError, bank_from_runs
-from leash.runner.local import fingerprint
-from leash.strategies.arms import WEAK, gated
+from leash.runner.policies import gather
+from leash.runner.runner import fingerprint
+from leash.strategies.registry import WEAK, gated
 from leash.tasks import Task
-from leash.workflows.policies import gather
 from tests.dialects.test_variants import BENCHMARK, POLICY, SITE, stamped
 from tests.scripted import WIDTH, Model
 from tests.strong.test_long_episodes import Pages

@@ -7,7 +7,7 @@ import pytest
 
 from leash import LeashError, events
 from leash.runs import Run
-from leash.strategies.arms import WEAK
+from leash.strategies.registry import WEAK
 from leash.tasks import Task
 from tests import scripted
 from tests.runner.rig import Rig, tasks
@@ -63,9 +63,9 @@ async def test_a_run_is_private_and_other_files_keep_their_mode(
 
 def test_a_log_that_is_deleted_while_open_does_not_spoil_the_run(tmp_path):
     run = Run.create(tmp_path, {})
-    journal = run.journal("weak", "t")
-    journal.append(events.Started(task=Task(id="t"), strategy="weak"))
+    sink = run.sink("weak", "t")
+    sink.append(events.Started(task=Task(id="t"), strategy="weak"))
     next(tmp_path.rglob("events.jsonl")).unlink()
     with pytest.raises(LeashError, match="beginning"):
-        journal.append(events.Broke(cause="model", error="Down."))
+        sink.append(events.Broke(cause="model", error="Down."))
     assert not list(run.records())

@@ -3,11 +3,11 @@
 import pytest
 
 from leash.actions import Click
+from leash.agent.episode import Agents, Episode, EpisodeSettings
 from leash.core import Decision
-from leash.episode import Episode, EpisodeSettings, Team
 from leash.ledger import Ledger
 from leash.runs import Run
-from leash.runs.rebuild import steps
+from leash.runs.transcripts import steps
 from leash.strategies.base import Strategy
 from tests.scripted import TASK, Buttons, Model
 
@@ -25,10 +25,10 @@ async def test_a_persons_turn_is_rebuilt_in_its_place(strategy, finisher, tmp_pa
         return [Click(element="b")]
 
     run, win = Run.create(tmp_path, {}), 'click "win"'
-    team = Team(Model('ask "Which?"', win).as_weak(), Model(win), person=person)
-    journal, settings = run.journal("test", TASK.id), EpisodeSettings(when_hopeless="ask")
-    meter = Ledger().meter(journal)
-    await Episode(TASK, team, "test", strategy, settings, journal, meter).run(Buttons())
+    agents = Agents(Model('ask "Which?"', win).as_weak(), Model(win), person=person)
+    sink, settings = run.sink("test", TASK.id), EpisodeSettings(when_hopeless="ask")
+    meter = Ledger().meter(sink)
+    await Episode(TASK, agents, "test", strategy, settings, sink, meter).run(Buttons())
     run.close()
     rebuilt = list(steps(run, run.record("test", TASK.id)))
     assert [(turn.actor, turn.actions[0].element) for _, turn in rebuilt] == [

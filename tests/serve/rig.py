@@ -11,15 +11,15 @@ import httpx
 import openai
 import PIL.Image
 
+from leash.agent.episode import Agents
 from leash.config import parse_config
-from leash.episode import Team
 from leash.runs import Run
 from leash.serve import deployment
 from leash.serve.app import create_app
-from leash.serve.chat.dialect import PassThrough
-from leash.serve.desk import Desk
-from leash.serve.doors import Doors
+from leash.serve.endpoints import Endpoints
+from leash.serve.gateway.dialect import PassThrough
 from leash.serve.server import http_server, listen
+from leash.serve.session_manager import SessionManager
 from tests import scripted
 
 TOKEN = "test-token"
@@ -33,7 +33,7 @@ class Served:
     http: httpx.AsyncClient
     openai: openai.AsyncOpenAI
     run: Run
-    desk: Desk
+    sessions: SessionManager
 
     async def start(self, id="t", instruction="Win.", **more):
         return await self.http.post(
@@ -57,7 +57,7 @@ class Served:
         return raw.parse().choices[0], raw.headers
 
     def record(self, id="t"):
-        return self.desk.record(id)
+        return self.sessions.record(id)
 
 
 @cache
@@ -73,31 +73,33 @@ async def serving(
     weak=None,
     strong=None,
     manager=None,
-    door="episodes",
+    endpoint="episodes",
     stamp=None,
     fitted=None,
     recipe="paper",
     **sections,
 ):
-    """The policy is `fitted`, or else one that was fitted behind `door` or has `stamp`."""
+    """The policy is `fitted`, or else one that was fitted behind `endpoint` or has `stamp`."""
     config = parse_config({"policy": out / "policy.leash", **sections})
     if strategy == "leash":
-        spoken = {"dialect": PassThrough()} if door == "gateway" else {}
+        spoken = {"dialect": PassThrough()} if endpoint == "gateway" else {}
         policy = fitted or _policy(recipe, **stamp or replace(weak.as_weak(), **spoken).stamp)
         policy.save(config.policy)
-    arm = deployment.choose(strategy, config, out)
-    team = Team(weak and weak.as_weak(), strong, manager)
-    doors = Doors.of(team, arm, config.episode)
+    spec = deployment.choose(strategy, config, out)
+    agents = Agents(weak and weak.as_weak(), strong, manager)
+    endpoints = Endpoints.of(agents, spec, config.episode)
     run = Run.create(out, {})
-    desk = Desk(run, arm, doors, config.ledger(run.records(), serving=True), config.serve)
+    sessions = SessionManager(
+        run, spec, endpoints, config.ledger(run.records(), serving=True), config.serve
+    )
     with closing(run):
-        async with listening(desk) as served:
+        async with listening(sessions) as served:
             yield served
 
 
 @asynccontextmanager
-async def listening(desk):
-    server = http_server(create_app(desk, TOKEN))
+async def listening(sessions):
+    server = http_server(create_app(sessions, TOKEN))
     with listen("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         # `serve` would add a tenth of a second of polling to every test.
@@ -118,7 +120,7 @@ async def listening(desk):
                     http_client=plain,
                 )
                 async with sdk:
-                    yield Served(url, http, sdk, desk.run, desk)
+                    yield Served(url, http, sdk, sessions.run, sessions)
         finally:
             await server.shutdown([listener])
 
@@ -136,7 +138,7 @@ class Responder(scripted.Model):
         session = super().session()
         scripted_reply = session.generate
 
-        async def generate(prompt, *, harder=False):
+        async def generate(prompt, *, high_effort=False):
             generation = await scripted_reply(prompt)
             await self.ready.wait()
             await asyncio.sleep(0)

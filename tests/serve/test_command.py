@@ -12,13 +12,13 @@ import httpx
 import pytest
 
 from leash import LeashError, events
+from leash.agent.episode import Agents
 from leash.config import parse_config
-from leash.episode import Team
-from leash.runner.crew import Crew
+from leash.runner.model_loader import ModelLoader
 from leash.runs import Run
-from leash.serve.chat.dialect import PassThrough
-from leash.serve.server import listen, open_desk
-from leash.serve.session import Outcome
+from leash.serve.gateway.dialect import PassThrough
+from leash.serve.server import listen, open_sessions
+from leash.serve.session import ClientOutcome
 from leash.tasks import Task
 from tests import scripted
 from tests.runner.rig import CONFIG, Rig
@@ -99,14 +99,14 @@ async def test_what_is_missing_is_named_and_no_run_is_begun(tmp_path, monkeypatc
     claude = {"provider": "anthropic", "model": "claude-opus-5"}
     config = parse_config({"policy": tmp_path / "none.leash", "strong": claude})
     with pytest.raises(LeashError, match=cause):
-        async with open_desk(config, strategy, tmp_path / "run"):
+        async with open_sessions(config, strategy, tmp_path / "run"):
             pass
     assert not (tmp_path / "run").exists()
 
 
 async def test_a_model_on_this_machine_needs_a_price_too(tmp_path):
     with ChatServer("Hello.") as upstream, pytest.raises(LeashError, match="Use 0 if"):
-        async with open_desk(parse_config({"strong": upstream.section()}), "strong", tmp_path):
+        async with open_sessions(parse_config({"strong": upstream.section()}), "strong", tmp_path):
             pass
 
 
@@ -114,39 +114,45 @@ async def test_the_gateway_needs_no_dialect_and_the_episode_door_asks_for_one(tm
     with ChatServer("Hello.") as upstream:
         free = {"acme-1": {"input": 0, "output": 0}}
         config = parse_config({"strong": upstream.section(), "prices": free})
-        async with open_desk(config, "strong", tmp_path) as desk:
-            assert not desk.doors.gateway.shut and "`dialect`" in desk.doors.episodes.shut
+        async with open_sessions(config, "strong", tmp_path) as sessions:
+            assert (
+                not sessions.endpoints.gateway.shut
+                and "`dialect`" in sessions.endpoints.episodes.shut
+            )
 
 
 async def test_a_gateways_policy_is_judged_at_the_gateway(tmp_path, monkeypatch):
-    team = Team(scripted.Model("wait").as_weak(), scripted.Model("wait"))
-    monkeypatch.setattr(Crew, "team", AsyncMock(return_value=team))
-    stamp = replace(team.weak, dialect=PassThrough()).stamp
+    agents = Agents(scripted.Model("wait").as_weak(), scripted.Model("wait"))
+    monkeypatch.setattr(ModelLoader, "agents", AsyncMock(return_value=agents))
+    stamp = replace(agents.weak, dialect=PassThrough()).stamp
     no_dialect = {"provider": "local", "model": "acme-1"}
     config = parse_config({"policy": tmp_path / "policy.leash", "strong": no_dialect})
 
     scripted.policy(stamp).save(config.policy)
-    async with open_desk(config, "leash", tmp_path) as desk:
-        assert "of the gateway" in desk.doors.episodes.shut and not desk.doors.gateway.shut
+    async with open_sessions(config, "leash", tmp_path) as sessions:
+        assert (
+            "of the gateway" in sessions.endpoints.episodes.shut
+            and not sessions.endpoints.gateway.shut
+        )
 
     scripted.policy(stamp | {"model": "older"}).save(config.policy)
     with pytest.raises(LeashError, match="its model is 'older'"):
-        async with open_desk(config, "leash", tmp_path):
+        async with open_sessions(config, "leash", tmp_path):
             pass
 
 
 async def test_a_run_keeps_the_rate_that_it_aims_at_and_refuses_another(tmp_path, monkeypatch):
-    team = Team(scripted.Model("wait").as_weak(), scripted.Model("wait"))
-    monkeypatch.setattr(Crew, "team", AsyncMock(return_value=team))
-    scripted.policy(team.weak.stamp).save(policy := tmp_path / "policy.leash")
+    agents = Agents(scripted.Model("wait").as_weak(), scripted.Model("wait"))
+    monkeypatch.setattr(ModelLoader, "agents", AsyncMock(return_value=agents))
+    scripted.policy(agents.weak.stamp).save(policy := tmp_path / "policy.leash")
     config = parse_config({"policy": policy, "budget": 0.2})
-    async with open_desk(config, "leash", tmp_path) as desk:
-        desk.open(desk.doors.episodes, Task(id="t"), None)
-        await desk.report("t", Outcome(score=1))
+    async with open_sessions(config, "leash", tmp_path) as sessions:
+        sessions.open(sessions.endpoints.episodes, Task(id="t"), None)
+        await sessions.report("t", ClientOutcome(score=1))
 
     assert Run(tmp_path).targets == {"leash": 0.2}
     with pytest.raises(LeashError, match="another --out"):
-        async with open_desk(config.model_copy(update={"budget": 0.5}), "leash", tmp_path):
+        async with open_sessions(config.model_copy(update={"budget": 0.5}), "leash", tmp_path):
             pass
 
 
@@ -157,14 +163,14 @@ def test_a_busy_port_is_named():
 
 async def test_a_bank_is_a_reference_run_and_refuses_changed_weights(tmp_path, monkeypatch):
     rig, config = Rig(tmp_path, monkeypatch), parse_config(CONFIG)
-    async with open_desk(config, "weak", tmp_path) as desk:
-        desk.open(desk.doors.episodes, Task(id="t"), None)
-        await desk.report("t", Outcome(score=1))
+    async with open_sessions(config, "weak", tmp_path) as sessions:
+        sessions.open(sessions.endpoints.episodes, Task(id="t"), None)
+        await sessions.report("t", ClientOutcome(score=1))
     assert Run(tmp_path).collects
 
     rig.weak.stamp = {"model": "retrained"}
     with pytest.raises(LeashError, match="is now 'retrained'"):
-        async with open_desk(config, "weak", tmp_path):
+        async with open_sessions(config, "weak", tmp_path):
             pass
 
 
@@ -173,10 +179,13 @@ async def test_a_servers_default_cap_is_for_a_day_and_outlasts_a_restart(tmp_pat
     Rig(tmp_path, monkeypatch)
     config = parse_config(CONFIG | {"prices": {"acme-1": {"input": 20_000.0, "output": 0.0}}})
     now = [time.time()]
-    monkeypatch.setattr("leash.ledger.account.time.time", lambda: now[0])
+    monkeypatch.setattr("leash.ledger.meter.time.time", lambda: now[0])
 
     async def answered(requests):
-        async with open_desk(config, "strong", tmp_path) as desk, listening(desk) as served:
+        async with (
+            open_sessions(config, "strong", tmp_path) as sessions,
+            listening(sessions) as served,
+        ):
             hello = {"messages": [user("Hello.")]}
             sent = [
                 await served.http.post("/chat/completions", json=hello) for _ in range(requests)

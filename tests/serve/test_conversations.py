@@ -110,14 +110,14 @@ async def test_a_handoff_outlasts_a_provider_fault_and_a_restart(tmp_path):
     replies = iter([ModelBroken("Overloaded."), ModelBroken("Overloaded."), "strong"])
     flaky = Responder(lambda prompt: next(replies))
     async with serving(
-        tmp_path, door="gateway", weak=Model(("weak", RISKY)), strong=flaky
+        tmp_path, endpoint="gateway", weak=Model(("weak", RISKY)), strong=flaky
     ) as served:
         for _ in range(2):
             with pytest.raises(openai.InternalServerError, match="Overloaded"):
                 await served.chat([user("Task.")], "c")
         await served.chat([user("Task.")], "c")
     async with serving(
-        tmp_path, door="gateway", weak=Model("weak"), strong=Model("strong")
+        tmp_path, endpoint="gateway", weak=Model("weak"), strong=Model("strong")
     ) as served:
         choice, _ = await served.chat([user("More.")], "c")
     assert choice.message.content == "strong"
@@ -131,7 +131,7 @@ async def test_a_request_that_the_weak_model_cannot_take_goes_to_the_strong_one(
 ):
     weak = Responder(lambda prompt: fault("Too long.") if "Long" in prompt.text else "weak")
     given = {"weak": weak, "strong": Model("strong"), "gate": {"hold_rate": True}}
-    async with serving(tmp_path, door="gateway", recipe=recipe, **given) as served:
+    async with serving(tmp_path, endpoint="gateway", recipe=recipe, **given) as served:
         replies = [await served.chat([user(text)], "c") for text in ("Short.", "Long.", "Short.")]
     assert [choice.message.content for choice, _ in replies] == ["weak", "strong", "strong"]
     errors = [e.error for e in served.record("chat:c").log if e.kind in ("broke", "handed_over")]
@@ -141,7 +141,7 @@ async def test_a_request_that_the_weak_model_cannot_take_goes_to_the_strong_one(
 async def test_the_strong_model_is_asked_once_when_both_models_fail(tmp_path):
     weak, strong = Model(ModelBroken("Down.")), Model(ModelBroken("Overloaded."))
     async with serving(
-        tmp_path, door="gateway", recipe="value", weak=weak, strong=strong
+        tmp_path, endpoint="gateway", recipe="value", weak=weak, strong=strong
     ) as served:
         with pytest.raises(openai.InternalServerError, match="Overloaded"):
             await served.chat([user("Task.")])
@@ -158,7 +158,7 @@ async def test_64_unnamed_conversations_never_cross(tmp_path):
         return told
 
     weak = Responder(lambda p: ("ok", RISKY if "hard" in p.text and "Done" in p.text else -1))
-    async with serving(tmp_path, door="gateway", weak=weak, strong=Model("ok")) as served:
+    async with serving(tmp_path, endpoint="gateway", weak=weak, strong=Model("ok")) as served:
         talks = await asyncio.gather(*map(talk, range(64)))
 
     for number, told in enumerate(talks):

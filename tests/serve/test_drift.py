@@ -5,8 +5,8 @@ import uuid
 import pytest
 
 from leash import Bank, fit
-from leash.runs.harvest import bank_from_runs
-from leash.serve.chat.drift import MAX_WARNINGS
+from leash.runs.training_episodes import bank_from_runs
+from leash.serve.gateway.drift import MAX_WARNINGS
 from tests.scripted import RISKY, SAFE, Model
 from tests.serve.rig import Responder, serving, user
 
@@ -39,7 +39,7 @@ async def policy(tmp_path):
 
 
 def gateway(out, policy=None):
-    return serving(out, door="gateway", fitted=policy, weak=weak_model(), strong=Model("ok"))
+    return serving(out, endpoint="gateway", fitted=policy, weak=weak_model(), strong=Model("ok"))
 
 
 def warned(caplog):
@@ -47,7 +47,7 @@ def warned(caplog):
 
 
 def changed(served):
-    return served.desk.metrics.registry.get_sample_value("leash_changed_prompts_total")
+    return served.sessions.metrics.registry.get_sample_value("leash_changed_prompts_total")
 
 
 async def test_each_new_prompt_is_warned_of_once_and_counted(tmp_path, policy, caplog):

@@ -8,7 +8,7 @@ import pytest
 
 from leash import LeashError, Tracker, events
 from leash.errors import ModelBroken
-from leash.runs.harvest import bank_from_runs
+from leash.runs.training_episodes import bank_from_runs
 from tests.scripted import RISKY, Model, policy
 from tests.serve.rig import PAGE, Responder, image, serving, until
 
@@ -210,7 +210,7 @@ async def test_a_fault_breaks_one_episode_and_is_logged_as_an_error(tmp_path, fa
 
 async def test_the_manager_judges_only_a_last_screen_that_it_was_shown(tmp_path):
     class Lenient:
-        def __init__(self, meter, journal): ...
+        def __init__(self, meter, sink): ...
         async def direct(self, transcript): ...
         async def conclude(self, transcript): ...
         async def judge(self, transcript):

@@ -28,7 +28,7 @@ def native(tool, /, **arguments):
 
 async def test_the_openai_example_is_one_judged_conversation(tmp_path, capsys):
     models = {"weak": Model("Oslo.", ("Bergen.", RISKY)), "strong": Model("Stockholm.")}
-    async with serving(tmp_path, door="gateway", **models) as served:
+    async with serving(tmp_path, endpoint="gateway", **models) as served:
         await asyncio.to_thread(gateway_openai.main, served.url)
     assert capsys.readouterr().out == "weak: Oslo.\nstrong: Stockholm.\n"
     assert [record.score for record in served.run.records()] == [1]
@@ -39,7 +39,7 @@ async def test_the_smolagents_example_is_saved_by_a_handoff(tmp_path):
     replies = native("click", name="dark mode"), native("final_answer", answer="Done.")
     with ChatServer(*replies) as upstream:
         models = {"weak": weak, "strong": strong.load(upstream.settings())}
-        async with serving(tmp_path, door="gateway", prices=PRICES, **models) as served:
+        async with serving(tmp_path, endpoint="gateway", prices=PRICES, **models) as served:
             assert await asyncio.to_thread(gateway_smolagents.main, served.url) == 1
 
     (record,) = served.run.records()

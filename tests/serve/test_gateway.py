@@ -29,7 +29,9 @@ def behind(tmp_path, upstream, strategy="strong", **more):
 
 async def test_the_strong_model_keeps_a_conversation_once_the_gate_fires(tmp_path):
     weak = Model("one", ("reckless", RISKY))
-    async with serving(tmp_path, door="gateway", weak=weak, strong=Model("two", "three")) as served:
+    async with serving(
+        tmp_path, endpoint="gateway", weak=weak, strong=Model("two", "three")
+    ) as served:
         messages, told = [*TASK], []
         for step in range(3):
             choice, headers = await served.chat(messages)
@@ -49,7 +51,7 @@ async def test_the_strong_model_keeps_a_conversation_once_the_gate_fires(tmp_pat
 async def test_the_shadow_has_the_strong_model_think_again(tmp_path):
     second = Model("one", "two", "dropped", "better")
     async with serving(
-        tmp_path, door="gateway", weak=Model("", query=RISKY, fed=RISKY), strong=second
+        tmp_path, endpoint="gateway", weak=Model("", query=RISKY, fed=RISKY), strong=second
     ) as served:
         for step in range(3):
             choice, headers = await served.chat([user(f"State {step}.")], "named")

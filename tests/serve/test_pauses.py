@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from leash import Tracker, events
-from leash.report.outcomes import Outcome
-from leash.runs.harvest import harvest
-from leash.serve.chat.dialect import PassThrough
+from leash.report.outcomes import EpisodeResult
+from leash.runs.training_episodes import load_training_episodes
+from leash.serve.gateway.dialect import PassThrough
 from tests import scripted
 from tests.runner.rig import Paid
 from tests.scripted import RISKY, SAFE
@@ -24,7 +24,7 @@ def weak_model(**more):
 
 def gateway(out, weak=None, **sections):
     models = {"weak": weak or weak_model(), "strong": Paid("strong")}
-    return serving(out, door="gateway", prices=PRICES, **models, **sections)
+    return serving(out, endpoint="gateway", prices=PRICES, **models, **sections)
 
 
 @asynccontextmanager
@@ -54,7 +54,7 @@ async def test_cost_steps_and_handoff_are_those_of_the_whole_conversation(tmp_pa
     assert status["cost_usd"] == pytest.approx(0.3)
 
     record = served.record("chat:c")
-    reported = Outcome.of(record)
+    reported = EpisodeResult.of(record)
     assert (reported.steps, reported.handoff_step, reported.lost.usd) == (4, 1, 0)
     assert reported.cost.usd == pytest.approx(0.3)
     assert [seen.step for seen in record.of(events.Observed)] == [0, 1, 2, 3, 4]
@@ -119,7 +119,7 @@ async def test_an_episode_that_is_started_again_counts_only_its_last_attempt(tmp
 async def test_the_runtime_gate_scores_a_step_as_it_would_with_no_pause(tmp_path):
     policy = scripted.policy(replace(weak_model().as_weak(), dialect=PassThrough()).stamp)
     fading = replace(policy.plan, worth=replace(policy.plan.worth, fade=0.5))
-    policy = replace(policy, plans={policy.spends: fading})
+    policy = replace(policy, calibrations={policy.budget_kind: fading})
 
     async def last_score(served, name, *texts):
         return [await served.chat([user(text)], name) for text in texts][-1][1]["x-leash-score"]
@@ -138,5 +138,5 @@ async def test_a_paused_conversation_stays_out_of_the_bank_and_is_counted(tmp_pa
             async with serving(tmp_path, "weak", weak=weak_model()) as served:
                 await served.chat([user("Task.")], name)
                 await served.http.post(f"/conversations/{name}/outcome", json={"score": score})
-    found = harvest([served.run])
+    found = load_training_episodes([served.run])
     assert found.bank.tasks == {"chat:whole"} and found.left_out.total() == 1

@@ -3,8 +3,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leash.serve.chat import tools
-from leash.serve.chat.request import ChatRequest, Function
+from leash.serve.gateway import tools
+from leash.serve.gateway.request import ChatRequest, Function
 
 MARKUP = ["<tool_call>", "</tool_call>", "</think>", "<function=f>", "<parameter=x>", "{", "}", '"']
 TEXT = st.lists(st.sampled_from(MARKUP) | st.text(max_size=5), max_size=8).map("".join)
@@ -20,7 +20,7 @@ CALLS = st.builds(
 @given(st.lists(CALLS, max_size=3))
 def test_calls_survive_being_written_and_read(calls):
     reading = tools.read("\n".join(["Some words.", *map(tools.written, calls)]))
-    assert reading == tools.Reading("Some words.", calls)
+    assert reading == tools.ParsedReply("Some words.", calls)
 
 
 @given(TEXT, st.data())
@@ -43,7 +43,7 @@ def test_arguments_that_are_not_json_text_break_the_call():
 def test_a_draft_in_the_reasoning_is_not_a_call():
     draft, real = (tools.written(Function(name=name)) for name in ("draft", "real"))
     reading = tools.read(f"{draft} <tool_call>{{ no</think>{real}")
-    assert reading == tools.Reading("", [Function(name="real")])
+    assert reading == tools.ParsedReply("", [Function(name="real")])
 
 
 def test_xml_arguments_take_their_types_from_the_schema():

@@ -168,20 +168,20 @@ class StrictMeter:
 class Session:
     """An agent and a desk, stepped by hand."""
 
-    def __init__(self, agent, desk, transcript, meter):
-        self.agent, self.desk, self.transcript, self.meter = agent, desk, transcript, meter
+    def __init__(self, agent, sessions, transcript, meter):
+        self.agent, self.sessions, self.transcript, self.meter = agent, sessions, transcript, meter
 
     async def propose(self):
         return await self.agent.propose(self.transcript)
 
     async def step(self, turn=None):
         turn = turn or await self.propose()
-        self.transcript = self.transcript.after(turn, await self.desk.step(turn.actions))
+        self.transcript = self.transcript.after(turn, await self.sessions.step(turn.actions))
         return turn
 
 
 @asynccontextmanager
-async def session(server, desk=None, *, approve=None, **settings):
-    desk, meter = desk or Desk(), StrictMeter()
+async def session(server, sessions=None, *, approve=None, **settings):
+    sessions, meter = sessions or Desk(), StrictMeter()
     async with aclosing(strong.load(server.settings(**settings), approve=approve)) as provider:
-        yield Session(provider.agent(meter), desk, Transcript(await desk.reset()), meter)
+        yield Session(provider.agent(meter), sessions, Transcript(await sessions.reset()), meter)

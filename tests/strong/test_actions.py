@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 
 from leash.actions import CallUser, Click, Drag, Finish, Hold, Key, Move, Scroll, Type, Wait
 from leash.observation import Screenshot
-from leash.strong import briefing, pictures
+from leash.strong import images as pictures
+from leash.strong import prompts
 from leash.strong.anthropic import calls as claude_calls
 from leash.strong.conversation import Exchange
 from leash.strong.openai import calls as gpt_calls
 from tests.standins import anthropic, openai
 from tests.strong.rig import Claude, Desk, Gpt, each_tool, images, png, run, session
 
-HALF_SIZE = Exchange(pictures.Picture((500, 250), "image/png", ""), (1000, 500), "")
+HALF_SIZE = Exchange(pictures.EncodedImage((500, 250), "image/png", ""), (1000, 500), "")
 A, B, C = {"x": 1, "y": 2}, {"x": 3, "y": 4}, {"x": 5, "y": 6}
 
 
@@ -114,15 +115,15 @@ def test_any_arguments_give_actions_or_a_problem(name, arguments):
     ],
 )
 def test_a_reply_without_a_call_ends_the_work(text, action):
-    assert briefing.ending(text) == action
+    assert prompts.ending(text) == action
 
 
 @each_tool
 async def test_a_click_on_a_hidpi_capture_lands_in_the_mouses_pixels(kind):
-    desk = Desk((1440, 900), png((2880, 1800)))
+    sessions = Desk((1440, 900), png((2880, 1800)))
     with kind.server(kind.click(640, 200), kind.done) as server:
-        await run(server, desk)
-    assert desk.ran[0] == Click(x=720, y=225)
+        await run(server, sessions)
+    assert sessions.ran[0] == Click(x=720, y=225)
 
 
 @pytest.fixture(scope="module")
@@ -140,9 +141,9 @@ async def test_a_4k_screen_is_shrunk_to_the_limits_and_its_centre_is_hit(model, 
         width, height = anthropic.image_size(images(request)[-1])
         return anthropic.act(anthropic.click(width / 2, height / 2))
 
-    desk = Desk((3840, 2160), noise if noisy else png((3840, 2160)))
+    sessions = Desk((3840, 2160), noise if noisy else png((3840, 2160)))
     with Claude(model).server(click_centre) as server:
-        async with session(server, desk, screenshot_px=2000) as agent:
+        async with session(server, sessions, screenshot_px=2000) as agent:
             assert (await agent.propose()).actions == (Click(x=1920, y=1080),)
     assert 20 * len(images(server.requests[0])[0]["source"]["data"]) < 32e6
 
@@ -169,14 +170,14 @@ async def test_a_real_screenshot_keeps_its_detail(real_data):
 
 
 async def test_a_damaged_screenshot_breaks_the_episode_as_the_environments_fault():
-    desk = Desk(screenshot=Screenshot(png((2000, 1000)).content[:200]))
+    sessions = Desk(screenshot=Screenshot(png((2000, 1000)).content[:200]))
     with Claude().server("Done.") as server:
-        record = await run(server, desk)
+        record = await run(server, sessions)
     assert "not a whole PNG" in record.error
 
 
 async def test_the_preview_model_gets_its_own_tool():
-    kind, desk = Gpt("computer-use-preview"), Desk()
+    kind, sessions = Gpt("computer-use-preview"), Desk()
     with kind.server(kind.click(5, 6), kind.done) as server:
-        await run(server, desk)
-    assert desk.ran[0] == Click(x=5, y=6)
+        await run(server, sessions)
+    assert sessions.ran[0] == Click(x=5, y=6)

@@ -6,9 +6,11 @@ import pytest
 import pytest_asyncio
 
 from leash import envs, strong
-from leash.envs.settings import EnvironmentSettings, TaskSettings
-from leash.strategies.arms import gated
+from leash.envs.settings import EnvironmentSettings
 from leash.strategies.base import Strategy
+from leash.strategies.registry import gated
+from leash.tasks import loading
+from leash.tasks.settings import TaskSettings
 from tests.scripted import RISKY, Model, play, policy
 from tests.strong.rig import Claude, Compatible, Gpt, images, words
 
@@ -23,7 +25,7 @@ async def host():
 
 async def look(host, family):
     """A task, its first screen, and the middle of each control by role."""
-    [task] = envs.tasks(TaskSettings(families=(family,), seeds=(0,)))
+    [task] = loading.load_tasks(TaskSettings(families=(family,), seeds=(0,)))
     async with host.open(task) as page:
         seen = await page.reset()
     controls = {element.role: element for element in seen.elements if element.role != "text"}

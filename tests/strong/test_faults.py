@@ -25,11 +25,11 @@ ERROR_IN_200 = Raw({"type": "error", "error": {"code": 502, "message": "Upstream
 
 @each_provider
 async def test_passing_faults_are_retried_and_no_action_runs_twice(kind):
-    desk = Desk()
+    sessions = Desk()
     script = kind.click(10, 10), Status(429), Status(529), ERROR_IN_200, kind.type("a"), kind.done
     with kind.server(*script) as server:
-        record = await run(server, desk, **kind.section)
-    assert desk.kinds == ["click", "type", "finish"]
+        record = await run(server, sessions, **kind.section)
+    assert sessions.kinds == ["click", "type", "finish"]
     assert len(record.bills) == 3
 
 
@@ -46,24 +46,24 @@ async def test_passing_faults_are_retried_and_no_action_runs_twice(kind):
     ],
 )
 async def test_a_lasting_fault_breaks_the_episode_and_gives_no_label(kind, fault, said):
-    desk = Desk()
+    sessions = Desk()
     with kind.server(kind.click(10, 10), fault) as server:
-        record = await run(server, desk, retries=1, **kind.section)
+        record = await run(server, sessions, retries=1, **kind.section)
     assert said in record.error
     assert record.score is None
-    assert desk.kinds == ["click"]
+    assert sessions.kinds == ["click"]
 
 
 @each_provider
 async def test_a_late_reply_never_runs_and_its_ceiling_counts_as_spent(kind):
-    journal, desk = MemoryJournal(), Desk()
+    sink, sessions = MemoryJournal(), Desk()
     ledger = Ledger({kind.model: Price(input=1, output=1)}, Caps())
     with kind.server(Late(60, kind.type("late"))) as server:
         provider = strong.load(server.settings(timeout_s=0.1, **kind.section))
         with pytest.raises(EpisodeBroken, match="timeout_s"):
-            await provider.agent(ledger.meter(journal)).propose(Transcript(await desk.reset()))
+            await provider.agent(ledger.meter(sink)).propose(Transcript(await sessions.reset()))
         await provider.aclose()
-    held = [event.at_most_usd for event in journal.events if isinstance(event, events.Reserved)]
+    held = [event.at_most_usd for event in sink.events if isinstance(event, events.Reserved)]
     assert len(server.requests) <= len(held) == 2
     assert ledger.spent_usd == pytest.approx(sum(held))
 
@@ -107,49 +107,49 @@ async def test_only_a_fault_that_may_pass_is_retried_and_only_as_often_as_set(
     ],
 )
 async def test_an_error_that_was_charged_for_is_billed_and_tried_once_more(kind, failure):
-    desk = Desk()
+    sessions = Desk()
     with kind.server(failure, kind.type("a"), failure) as server:
-        record = await run(server, desk, **kind.section)
-    assert desk.kinds == ["type"]
+        record = await run(server, sessions, **kind.section)
+    assert sessions.kinds == ["type"]
     assert len(record.bills) == len(server.requests) == 4
     assert record.score is None
 
 
 @each_provider
 async def test_a_refusal_is_billed_and_is_neither_a_success_nor_a_label(kind):
-    desk = Desk()
+    sessions = Desk()
     with kind.server(kind.refusal) as server:
-        record = await run(server, desk, **kind.section)
+        record = await run(server, sessions, **kind.section)
     assert "refused" in record.error
-    assert (record.score, desk.ran, len(record.bills)) == (None, [], 1)
+    assert (record.score, sessions.ran, len(record.bills)) == (None, [], 1)
 
 
 @each_provider
 async def test_a_cut_off_reply_is_billed_and_nothing_in_it_runs(kind):
-    desk = Desk()
+    sessions = Desk()
     with kind.server(kind.click(10, 10), kind.cut_off, kind.done) as server:
-        record = await run(server, desk, **kind.section)
-    assert desk.kinds == ["click", "finish"]
+        record = await run(server, sessions, **kind.section)
+    assert sessions.kinds == ["click", "finish"]
     assert "cut the reply off" in record.of(events.Proposed)[1].problem
     assert len(record.bills) == 3
 
 
 @each_provider
 async def test_an_answer_with_half_a_character_is_billed_and_logged(kind):
-    desk = Desk()
+    sessions = Desk()
     with kind.server(f"\ud83d {kind.done}") as server:
-        record = await run(server, desk, **kind.section)
-    assert (desk.kinds, len(record.bills), record.score) == (["finish"], 1, 1)
+        record = await run(server, sessions, **kind.section)
+    assert (sessions.kinds, len(record.bills), record.score) == (["finish"], 1, 1)
     assert "\N{REPLACEMENT CHARACTER}" in record.of(events.Proposed)[0].reply
     assert all(map(events.EVENT.dump_json, record.log))
 
 
 @pytest.mark.parametrize("stop", ["pause_turn", "model_context_window_exceeded", "end_turn"])
 async def test_a_stop_with_nothing_said_is_not_taken_for_done(stop):
-    desk = Desk()
+    sessions = Desk()
     with Claude().server(anthropic.act(stop=stop), Claude().type("a"), "Done.") as server:
-        await run(server, desk)
-    assert desk.kinds == ["type", "finish"]
+        await run(server, sessions)
+    assert sessions.kinds == ["type", "finish"]
 
 
 @each_provider
@@ -193,10 +193,10 @@ async def test_a_key_that_a_server_echoes_stays_out_of_the_log(kind, fault, monk
 
 
 async def test_by_default_a_flagged_action_does_not_run_and_the_record_says_why():
-    desk = Desk()
+    sessions = Desk()
     with Gpt().server(FLAGGED) as server:
-        record = await run(server, desk)
-    assert (desk.ran, record.ended.ending) == ([], "needs_person")
+        record = await run(server, sessions)
+    assert (sessions.ran, record.ended.ending) == ([], "needs_person")
     assert "sc_1 (malicious_instructions)" in record.of(events.Proposed)[0].problem
 
 
@@ -208,11 +208,11 @@ async def test_a_person_decides_whether_a_flagged_action_runs(approved):
         asked.append(([check.id for check in checks], list(actions)))
         return approved
 
-    desk = Desk()
+    sessions = Desk()
     with Gpt().server(FLAGGED, "Done.") as server:
-        record = await run(server, desk, approve=approve)
+        record = await run(server, sessions, approve=approve)
     assert asked == [(["sc_1"], [Click(x=5, y=6)])]
-    assert (Click(x=5, y=6) in desk.ran) == approved
+    assert (Click(x=5, y=6) in sessions.ran) == approved
     assert ("A person approved" in record.of(events.Proposed)[0].reply) == approved
     outputs = find(server.requests, "computer_call_output")
     assert [output["acknowledged_safety_checks"] for output in outputs] == [[CHECK]] * approved
@@ -225,11 +225,11 @@ async def test_only_a_yes_at_a_terminal_approves(typed, terminal, runs, monkeypa
     stdin = io.StringIO(typed)
     stdin.isatty = lambda: terminal
     monkeypatch.setattr("sys.stdin", stdin)
-    desk = Desk()
+    sessions = Desk()
     with Gpt().server(FLAGGED, "Done.") as server:
-        await run(server, desk, safety_checks="ask")
+        await run(server, sessions, safety_checks="ask")
     shown = capsys.readouterr().err
-    assert bool(desk.ran) == runs
+    assert bool(sessions.ran) == runs
     assert ("click(x=5, y=6)" in shown) == terminal
     assert "\x1b" not in shown
 

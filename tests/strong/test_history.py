@@ -6,7 +6,7 @@ import pytest
 from leash import events, strong
 from leash.actions import Click, Finish, Type
 from leash.observation import Element
-from leash.strategies.arms import gated
+from leash.strategies.registry import gated
 from leash.strong.computer_agent import HALTED
 from leash.transcript import RECONSIDER, Turn
 from tests.scripted import RISKY, TASK, Buttons, Model, play, policy
@@ -66,16 +66,16 @@ async def test_only_claudes_own_thinking_goes_back_and_it_goes_back_unchanged():
 
 async def test_every_call_of_a_batch_gets_its_result_also_after_trimming():
     batch = anthropic.act(anthropic.click(1, 1), ("type", {"text": "boom"}), anthropic.click(2, 2))
-    desk = Desk()
+    sessions = Desk()
     with Claude().server(batch) as server:
-        await run(server, desk, steps=5, screenshots=2, screenshot_batch=0)
+        await run(server, sessions, steps=5, screenshots=2, screenshot_batch=0)
     for request in server.requests[1:]:
         assert [(r["is_error"], words(r)) for r in find(request, "tool_result")] == [
             (False, "OK"),
             (True, "The keyboard is jammed."),
             (True, HALTED),
         ]
-    assert desk.ran == [Click(x=1, y=1)] * 5
+    assert sessions.ran == [Click(x=1, y=1)] * 5
 
 
 async def test_openai_hears_how_far_its_batch_got():
@@ -87,18 +87,18 @@ async def test_openai_hears_how_far_its_batch_got():
 
 @each_tool
 async def test_a_click_outside_the_screenshot_does_not_run_and_the_model_hears_why(kind):
-    desk = Desk()
+    sessions = Desk()
     with kind.server(kind.click(1500, 10), kind.done) as server:
-        await run(server, desk)
-    assert desk.kinds == ["finish"]
+        await run(server, sessions)
+    assert sessions.kinds == ["finish"]
     assert "outside the 1000x500 screenshot" in words(server.requests[1])
 
 
 @each_model
 async def test_history_stays_bounded_valid_and_mostly_cached_over_forty_steps(kind):
-    desk = Desk((280, 280))
+    sessions = Desk((280, 280))
     with kind.server(kind.click(1, 1)) as server:
-        async with session(server, desk) as agent:
+        async with session(server, sessions) as agent:
             for _ in range(40):
                 await agent.step()
     assert max(len(images(request)) for request in server.requests) == 3 + 5
@@ -127,8 +127,8 @@ async def test_a_dropped_turn_is_answered_and_only_the_next_turn_thinks_harder(k
             await agent.step()
             await agent.step(await reconsider(agent, await agent.propose()))
             await agent.step()
-    usual, _, harder, after = server.efforts
-    assert (usual, harder, after) in [("medium", "high", "medium"), (2048, 4096, 2048)]
+    usual, _, high_effort, after = server.efforts
+    assert (usual, high_effort, after) in [("medium", "high", "medium"), (2048, 4096, 2048)]
     assert RECONSIDER in words(server.requests[2])
     assert "Not carried out" in words(server.requests[2])
 
@@ -161,13 +161,15 @@ async def test_a_dropped_claim_to_be_done_is_reconsidered_too(kind, kept):
 @pytest.mark.parametrize(("second_x", "changed"), [(305, False), (700, True)])
 async def test_the_loop_hands_over_and_runs_only_the_reconsidered_action(kind, second_x, changed):
     weak = Model((qwen("left_click", coordinate=[9, 9]), RISKY), fed=RISKY, dialect="qwen3-vl")
-    desk = Desk()
+    sessions = Desk()
     xs = [100, 200, 300, second_x]
     with kind.server(*(kind.click(x, 50) for x in xs), kind.done) as server:
         provider = strong.load(server.settings(**kind.section))
-        record = await play(gated(policy()).strategy(TASK), weak=weak, strong=provider, host=desk)
+        record = await play(
+            gated(policy()).strategy(TASK), weak=weak, strong=provider, host=sessions
+        )
         await provider.aclose()
-    assert [action.x for action in desk.ran[:-1]] == [100, 200, second_x]
+    assert [action.x for action in sessions.ran[:-1]] == [100, 200, second_x]
     assert [event.changed for event in record.of(events.Reconsidered)] == [changed]
     assert [bill.role for bill in record.bills].count("discarded") == 1
     assert [RECONSIDER in str(request) for request in server.requests[2:4]] == [False, True]

@@ -9,11 +9,11 @@ from leash import events, strong
 from leash.errors import LeashError
 from leash.prompt import Image, Message, Prompt
 from leash.strategies.base import Strategy
+from tests.models.servers import llama_server
+from tests.models.tiny import Tiny
 from tests.scripted import Buttons, play
 from tests.strong.rig import StrictMeter, png
 from tests.strong.test_long_episodes import Pages
-from tests.weak.servers import llama_server
-from tests.weak.tiny import Tiny
 
 LOOK = Prompt((Message("user", (Image(png(), (56, 56)), "What is this?")),), max_tokens=4)
 

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from leash import dialects, events, strong
 from leash.actions import Click, Finish, Type
-from leash.prompt import Image, Message, Prompt
-from leash.strong import plain
-from leash.usage import Usage
+from leash.prompt import Image, Message, Prompt, Usage
+from leash.strong import dom_as_chat
 from tests.scripted import Buttons
 from tests.standins import anthropic
 from tests.standins.openai import Chat, ChatServer
@@ -43,10 +42,10 @@ def parsed_out(*arguments):
 
 async def test_calls_that_the_server_parsed_out_all_run_in_order_without_ids():
     both = '{"action": "left_click", "coordinate": [300, 200]}', '{"action": "type", "text": "ok"}'
-    desk = Desk()
+    sessions = Desk()
     with ChatServer(parsed_out(*both)) as server:
-        await run(server, desk, steps=1, dialect="qwen3-vl")
-    assert desk.ran == [Click(x=300, y=100), Type(text="ok")]
+        await run(server, sessions, steps=1, dialect="qwen3-vl")
+    assert sessions.ran == [Click(x=300, y=100), Type(text="ok")]
 
 
 HALF_WRITTEN = '<tool_call>{"name":"computer_use","arguments":{"action":"type","text":"Dear Sa'
@@ -63,10 +62,10 @@ HALF_WRITTEN = '<tool_call>{"name":"computer_use","arguments":{"action":"type","
     ],
 )
 async def test_a_cut_call_is_metered_and_never_runs_whatever_the_server_calls_it(reply):
-    desk = Desk()
+    sessions = Desk()
     with ChatServer(reply) as server:
-        record = await run(server, desk, steps=1, dialect="qwen3-vl")
-    assert not desk.ran and record.of(events.Proposed)[0].problem
+        record = await run(server, sessions, steps=1, dialect="qwen3-vl")
+    assert not sessions.ran and record.of(events.Proposed)[0].problem
     assert record.bills[0].usage.input_tokens == server.usages[0]["prompt_tokens"]
 
 
@@ -139,7 +138,9 @@ async def test_a_server_that_counts_nothing_is_not_taken_for_free(counts):
 async def ask(server, *asks, **settings):
     async with aclosing(strong.load(server.settings(**settings))) as provider:
         model = provider.text_model()
-        return [await model.generate(prompt, harder=harder) for prompt, harder in asks]
+        return [
+            await model.generate(prompt, high_effort=high_effort) for prompt, high_effort in asks
+        ]
 
 
 HELLO = Prompt((Message("user", ("Hello",)),))
@@ -212,7 +213,9 @@ async def test_claudes_cache_tokens_are_counted_into_its_input_once():
 @given(st.text(), st.text() | st.sampled_from(["<think>", "a</think>b"]))
 def test_typed_text_survives_a_chatty_reply(thought, text):
     line = dialects.get("dom").render([Type(element="To", text=text)], (0, 0))
-    assert plain.as_continuation(f"<think>{thought}</think>Sure.\n`{line.strip()}`\nOK?") == line
+    assert (
+        dom_as_chat.as_continuation(f"<think>{thought}</think>Sure.\n`{line.strip()}`\nOK?") == line
+    )
 
 
 async def test_a_chat_model_is_told_how_to_give_up():

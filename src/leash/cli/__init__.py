@@ -8,18 +8,18 @@ from typing import Annotated
 import typer
 
 import leash
-from leash.cli.collect import collect
-from leash.cli.demo import demo
-from leash.cli.doctor import doctor
-from leash.cli.evaluate import evaluate
-from leash.cli.fit import fit
-from leash.cli.headroom import headroom
-from leash.cli.init import init
-from leash.cli.osworld import osworld
-from leash.cli.report import report
-from leash.cli.run import run
-from leash.cli.serve import serve
-from leash.cli.view import view
+from leash.cli.commands.collect import collect
+from leash.cli.commands.demo import demo
+from leash.cli.commands.doctor import doctor
+from leash.cli.commands.evaluate import evaluate
+from leash.cli.commands.fit import fit
+from leash.cli.commands.headroom import headroom
+from leash.cli.commands.init import init
+from leash.cli.commands.osworld import osworld
+from leash.cli.commands.report import report
+from leash.cli.commands.run import run
+from leash.cli.commands.serve import serve
+from leash.cli.commands.view import view
 from leash.errors import LeashError
 
 app = typer.Typer(

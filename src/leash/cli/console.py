@@ -20,7 +20,7 @@ def show_policy(policy: Policy, console: Console) -> None:
     for name, auroc in diagnosis.auroc.items():
         console.print(f"  {name:16} {auroc:.2f}")
     console.print(*diagnosis.verdicts, sep="\n")
-    others = ", and unfamiliar ones that look risky" if policy.wary else ""
+    others = ", and unfamiliar ones that look risky" if policy.escalate_unfamiliar else ""
     console.print(f"The policy hands over {forecast.rate:.0%} of tasks like these{others}.")
     if (stalls := policy.plan.least_rate) and policy.budget <= stalls:
         console.print(

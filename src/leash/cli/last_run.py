@@ -10,9 +10,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from leash._util.files import write_atomically
 from leash.errors import LeashError
-from leash.files import write_atomically
-from leash.runs import Record, Run
+from leash.runs import EpisodeLog, Run
 from leash.tasks import Task, one_spelling
 
 RUNS = Path("runs")
@@ -70,13 +70,13 @@ class LastRun:
         redo_errors = retry or not finished or not entry
         return folder if redo_errors and finished < len(self._tasks) else None
 
-    def _records(self, folder: Path) -> list[Record]:
+    def _records(self, folder: Path) -> list[EpisodeLog]:
         """Its episodes of these tasks. A file that now asks for other things has none."""
         if not (folder / "run.json").exists():
             return []
         asked = {task.id: one_spelling(task.instruction) for task in self._tasks}
         return [
-            record.without_pages()
+            record.without_elements()
             for record in Run(folder).records(self._strategy)
             if asked.get(record.task.id) == one_spelling(record.task.instruction)
         ]

@@ -8,13 +8,13 @@ from functools import cache
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from leash.cli.console import notes
-from leash.runner import local
+from leash.runner import runner
 
 LOG_EVERY_S = 10
 
 
 @contextmanager
-def progress(*, bars: bool = True) -> Iterator[local.Progress]:
+def progress(*, bars: bool = True) -> Iterator[runner.Progress]:
     """A bar for each strategy on a terminal, and a line every so often in a log."""
     if not (bars and notes.is_terminal):
         yield _Lines()

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from leash.runs import Record
+from leash.runs import EpisodeLog
 
 
-def told(records: Sequence[Record], *, single: bool, as_json: bool) -> dict[str, Any]:
+def results_payload(
+    records: Sequence[EpisodeLog], *, single: bool, as_json: bool
+) -> dict[str, Any]:
     """What goes beside the summary: every result for a program, and the answers for a person."""
     results = [_result(record) for record in records]
     more = {key: results[0][key] for key in ("ending", "answer")} if single else {}
@@ -15,7 +17,7 @@ def told(records: Sequence[Record], *, single: bool, as_json: bool) -> dict[str,
     return more or {f"answer to {result['task']}": result["answer"] for result in results}
 
 
-def _result(record: Record) -> dict[str, Any]:
+def _result(record: EpisodeLog) -> dict[str, Any]:
     ending, answer = record.ended and record.ended.ending, ""
     if finish := record.finish:
         ending, answer = "finished" if finish.success else "gave_up", finish.answer

@@ -8,36 +8,36 @@ from typing import TypeVar
 
 import typer
 
-from leash import dialects, envs
+from leash import dialects
+from leash._util.terminal import read_line
 from leash.actions import Action
 from leash.cli.console import notes
 from leash.cli.progress import progress
 from leash.config import Config
 from leash.errors import LeashError, UnreadableReply
-from leash.report.figures import counted
+from leash.report.tables import counted
 from leash.runner import Runner
-from leash.runner.keys import scrubbing_keys
-from leash.runs import Record
-from leash.tasks import Task
-from leash.terminal import read_line
+from leash.runner.api_keys import scrubbing_keys
+from leash.runs import EpisodeLog
+from leash.tasks import Task, loading
 from leash.transcript import Transcript
 
-Result = TypeVar("Result")
+ResultT = TypeVar("ResultT")
 
 
 def with_runner(
-    job: Callable[[Runner], Awaitable[Result]],
+    job: Callable[[Runner], Awaitable[ResultT]],
     config: Config,
     out: Path,
     workers: int,
     *,
     attended: bool = False,
     retry: bool = False,
-) -> Result:
+) -> ResultT:
     """When `attended`, an agent that needs a person asks at the terminal, if there is one."""
     person = _TerminalPerson() if attended and has_terminal() else None
 
-    async def work() -> Result:
+    async def work() -> ResultT:
         with progress(bars=person is None) as shown:
             async with Runner(
                 config, out, workers=workers, progress=shown, person=person, retry=retry
@@ -58,8 +58,8 @@ def has_terminal() -> bool:
     return sys.stdin.isatty()
 
 
-def note_held_back(records: Sequence[Record], out: Path) -> None:
-    if held := len({record.task.id for record in records if record.left_traces}):
+def note_held_back(records: Sequence[EpisodeLog], out: Path) -> None:
+    if held := len({record.task.id for record in records if record.acted_before_error}):
         notes.print(
             f"{counted(held, 'task')} broke after acting, and a second attempt could repeat an "
             f"action. Check what was done, and then run this with --out {out} --retry."
@@ -68,7 +68,7 @@ def note_held_back(records: Sequence[Record], out: Path) -> None:
 
 def tasks_of(config: Config) -> list[Task]:
     with scrubbing_keys(config):
-        if config.tasks and (tasks := envs.tasks(config.tasks)):
+        if config.tasks and (tasks := loading.load_tasks(config.tasks)):
             return tasks
     raise LeashError("There are no tasks. Name a `file` or a `suite` under [tasks] in the config.")
 

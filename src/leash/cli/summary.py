@@ -10,19 +10,19 @@ import typer
 from rich import box
 from rich.table import Column, Table
 
+from leash._util.text import printable
 from leash.cli.console import notes, results
 from leash.ledger.pricing import Pricing
 from leash.report import names, read_verdict
-from leash.report.accounts import ENDINGS
-from leash.report.figures import counted, listed
+from leash.report.breakdown_tables import ENDINGS
 from leash.report.outcomes import ending_of
 from leash.report.summary import Summary, summarise
-from leash.runs import Record, Run
-from leash.text import printable
+from leash.report.tables import counted, listed
+from leash.runs import EpisodeLog, Run
 
 
 def show_run(
-    run: Path, records: Sequence[Record], *, as_json: bool, report: str = "", **more: object
+    run: Path, records: Sequence[EpisodeLog], *, as_json: bool, report: str = "", **more: object
 ) -> None:
     """Print the results, and then exit with 1 if any episode ended in an error.
 
@@ -65,7 +65,7 @@ def _show_lines(*lines: str) -> None:
         results.print(printable(line))
 
 
-def _undone(records: Sequence[Record]) -> Iterator[str]:
+def _undone(records: Sequence[EpisodeLog]) -> Iterator[str]:
     """A line for each way in which tasks stopped short, which names the first few of them."""
     several = len({record.strategy for record in records}) > 1
     tasks = defaultdict(list)

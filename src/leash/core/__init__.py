@@ -4,8 +4,8 @@ Fitting reads `bank`, `table`, then `paper` or `value`. Deciding reads `reader`,
 """
 
 from leash.core.bank import Bank
-from leash.core.diagnosis import Diagnosis
-from leash.core.fitting import fit
+from leash.core.fitting.diagnosis import Diagnosis
+from leash.core.fitting.fit import fit
 from leash.core.gate import Decision, Gate, ShadowRules
 from leash.core.metrics import Estimate
 from leash.core.plan import Forecast

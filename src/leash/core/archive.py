@@ -18,8 +18,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from leash._util.files import atomic_writer
 from leash.errors import LeashError
-from leash.files import atomic_writer
 
 VERSION = 2
 """Version 2 added stalls, which a reader of 1 would leave out of a budget, and stamp variants."""

@@ -30,7 +30,7 @@ _ADDED_TO_RUN: dict[str, Any] = {"stalled": False}
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class BankEpisode:
     """One run of one task. `Bank.add` describes the fields."""
 
     task: str
@@ -49,7 +49,7 @@ class Run:
 
 
 class Bank:
-    """The runs that a policy is fitted on. Iterating gives each `Run`, and `len` counts them.
+    """The runs that a policy is fitted on. Iterating gives each `BankEpisode`, and `len` counts them.
 
     `stamp` says what made the states, such as the model, revision, dialect, prompt and layer.
     It travels into the policy, which then refuses states from anything else. `unit` names what
@@ -62,7 +62,7 @@ class Bank:
         """Whose outcomes these are, where that is known."""
         self.client_prompts: set[str] = set()
         """Hashes of gateway clients' own prompts. Unlike stamps, any number of them may mix."""
-        self._runs: list[Run] = []
+        self._runs: list[BankEpisode] = []
 
     def __repr__(self) -> str:
         return f"<Bank of {len(self)} runs, {sum(not run.passed for run in self)} failed>"
@@ -70,7 +70,7 @@ class Bank:
     def __len__(self) -> int:
         return len(self._runs)
 
-    def __iter__(self) -> Iterator[Run]:
+    def __iter__(self) -> Iterator[BankEpisode]:
         return iter(self._runs)
 
     @property
@@ -136,7 +136,7 @@ class Bank:
         if strong_passed is not None:
             strong_passed = as_outcome(strong_passed, f"strong_passed {of}")
         series = zip(_SERIES, (step_passed, logprobs, repeats, unchanged, weak_costs), strict=True)
-        run = Run(
+        run = BankEpisode(
             task=task,
             query=query.copy(),
             steps=steps.copy(),

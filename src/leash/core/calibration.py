@@ -44,7 +44,7 @@ def assign_folds(groups: Numbers, failed: Numbers, folds: int = 5, seed: int = 0
     return np.unique(fold, return_inverse=True)[1][index]
 
 
-class Cut(NamedTuple):
+class Threshold(NamedTuple):
     """Fire above `threshold`, and on it with `tie_chance`, so that tied scores keep the rate."""
 
     threshold: float
@@ -56,7 +56,7 @@ class Cut(NamedTuple):
         return (tied & (lot < self.tie_chance)) | (score > self.threshold + _TIE)
 
 
-def cut(scores: Numbers, rate: float, weights: Numbers | None = None) -> Cut:
+def cut(scores: Numbers, rate: float, weights: Numbers | None = None) -> Threshold:
     """The cut at which a new score, drawn like `scores`, fires with chance `rate`.
 
     The new score is counted among the known ones (the conformal rank), since a plain quantile
@@ -66,10 +66,12 @@ def cut(scores: Numbers, rate: float, weights: Numbers | None = None) -> Cut:
     if np.isnan(scores).any():
         raise LeashError("A score to calibrate on is NaN. Leave that task out.")
     if rate in (0, 1) or not len(scores):
-        return Cut(-math.inf if rate == 1 else math.inf)
+        return Threshold(-math.inf if rate == 1 else math.inf)
     order = np.argsort(-scores)
     weights = np.ones(len(scores)) if weights is None else as_floats(weights, "weights")
     ranks = np.cumsum(weights[order]) / (weights.sum() + weights.mean())
     level = float(scores[order[np.abs(ranks - rate).argmin()]])
-    above, reached = (weights @ Cut(level, chance).fires(scores, 0) for chance in (0, 1))
-    return Cut(level, float(np.clip((rate * weights.sum() - above) / (reached - above), 0, 1)))
+    above, reached = (weights @ Threshold(level, chance).fires(scores, 0) for chance in (0, 1))
+    return Threshold(
+        level, float(np.clip((rate * weights.sum() - above) / (reached - above), 0, 1))
+    )

@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from leash.core.calibration import Cut
+from leash.core.calibration import Threshold
 from leash.core.inputs import Numbers
-from leash.core.plan import WARY_CUT, Cuts, Plan
-from leash.core.reader import Reader, Reading
+from leash.core.linear_heads import HeadOutputs, LinearHeads
+from leash.core.plan import WARY_CUT, Calibration, Thresholds
 from leash.errors import LeashError
 
 HOPELESS_FROM = 0.75
@@ -49,24 +49,28 @@ class Gate:
 
     def __init__(
         self,
-        readers: tuple[Reader, Reader],
-        plan: Plan,
-        cuts: Cuts,
+        readers: tuple[LinearHeads, LinearHeads],
+        plan: Calibration,
+        cuts: Thresholds,
         shadow_threshold: float,
         rules: ShadowRules,
         seed: int | str | None,
         explore: float,
         on_finish: Callable[[bool], None] | None,
-        wary: bool,
+        escalate_unfamiliar: bool,
     ) -> None:
         self._query, self._action = readers
         self._plan, self._cuts = plan, cuts
         self._shadow_threshold, self._rules = shadow_threshold, rules
-        self._explore, self._on_finish, self._wary = explore, on_finish, wary
+        self._explore, self._on_finish, self._escalate_unfamiliar = (
+            explore,
+            on_finish,
+            escalate_unfamiliar,
+        )
         lots = random.Random(None if seed is None else str(seed))
         self._route_lot, self._step_lot = lots.random(), lots.random()
         self._let_through = lots.random() < explore
-        self._task: Reading | None = None
+        self._task: HeadOutputs | None = None
         self._weak_steps = self._strong_steps = self._interventions = self._changes = 0
         self.escalated = False
         self.weight = 1.0
@@ -130,8 +134,8 @@ class Gate:
     def _unfamiliar_task(self) -> bool:
         return self._task is not None and self._task.unfamiliar
 
-    def _decide(self, reading: Reading, score: float, cut: Cut, lot: float) -> Decision:
-        if self._wary and self._unfamiliar_task:
+    def _decide(self, reading: HeadOutputs, score: float, cut: Threshold, lot: float) -> Decision:
+        if self._escalate_unfamiliar and self._unfamiliar_task:
             score, cut = reading.risk, WARY_CUT
         score = float(score)
         fired = cut.fires(score, lot) and not self._lets_through()

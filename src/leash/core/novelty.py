@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from leash.core.fitting.states import States, inverse_scale
 from leash.core.inputs import Floats, Ints
-from leash.core.states import States, inverse_scale
 
 AXES = 12
 SAMPLE_ROWS = 320

@@ -5,19 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leash.core.calibration import Cut, cut
+from leash.core.calibration import Threshold, cut
 from leash.core.inputs import Floats
+from leash.core.linear_heads import HeadOutputs
 from leash.core.metrics import Estimate
-from leash.core.reader import Reading
 
-WARY_CUT = Cut(0.3)
+WARY_CUT = Threshold(0.3)
 """The risk above which a wary policy hands over an unfamiliar task."""
 SIGNALS = ("logprob", "repeats", "unchanged", "step")
-"""Policy files hold these strings, as the keys of `Watch.slopes`."""
+"""Policy files hold these strings, as the keys of `StepScorer.slopes`."""
 
 
 @dataclass(frozen=True)
-class Worth:
+class GainModel:
     """The gain in success expected of a handoff. With the defaults, that is just the risk."""
 
     rescue: float = 1.0
@@ -29,7 +29,7 @@ class Worth:
     per_cost: bool = False
     """Whether to divide by the handoff's expected cost, as a budget in money asks."""
 
-    def score(self, reading: Reading, nudge: Any = 0.0, step: Any = 0) -> Any:
+    def score(self, reading: HeadOutputs, nudge: Any = 0.0, step: Any = 0) -> Any:
         """Takes numbers or arrays alike, so that calibration and the gate share one formula."""
         risk = reading.risk + nudge
         edge = reading.edge * (1 - reading.unfamiliar)
@@ -40,7 +40,7 @@ class Worth:
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class StepScorer:
     """The runtime gate for one set of free signals."""
 
     slopes: dict[str, float]
@@ -71,23 +71,23 @@ class Forecast:
     """That cost over the strong agent's alone."""
 
 
-class Cuts(NamedTuple):
-    route: Cut
-    step: Cut
-    step_without_logprob: Cut
+class Thresholds(NamedTuple):
+    route: Threshold
+    step: Threshold
+    step_without_logprob: Threshold
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Calibration:
     """One way of ranking handoffs, with the held-out scores that calibrate it at any rate."""
 
-    worth: Worth
+    worth: GainModel
     query_share: float
     """The part of the rate that the initial gate spends."""
     query_scores: Floats
     weights: Floats
-    watch: Watch
-    watch_without_logprob: Watch
+    watch: StepScorer
+    watch_without_logprob: StepScorer
     plain_quantiles: bool = False
     """Calibrate as the paper does: each gate on every run, with no finite-sample correction."""
     frontier: tuple[Forecast, ...] = ()
@@ -102,11 +102,11 @@ class Plan:
         """The share of tasks that is handed over even if no gate fires."""
         return 0 if self.stalled is None else float(np.average(self.stalled, weights=self.weights))
 
-    def cuts(self, rate: float) -> Cuts:
+    def cuts(self, rate: float) -> Thresholds:
         """The thresholds at which gates and stalls together hand over a share `rate` of tasks."""
         least = self.least_rate
         if rate == 1 or rate <= least:
-            return Cuts(*[cut((), float(rate == 1))] * 3)
+            return Thresholds(*[cut((), float(rate == 1))] * 3)
         if self.plain_quantiles:
             return self._quantiles(rate)
         # Firing on a run that would stall adds no handoff, so only the others set the thresholds.
@@ -123,13 +123,13 @@ class Plan:
         later, kept = max(rate - first, 0) / (1 - first), staying > 0
         step = cut(maxima[kept], later, staying[kept])
         if self.watch_without_logprob is self.watch:
-            return Cuts(route, step, step)
+            return Thresholds(route, step, step)
         maxima = self.watch_without_logprob.maxima[runs]
-        return Cuts(route, step, cut(maxima[kept], later, staying[kept]))
+        return Thresholds(route, step, cut(maxima[kept], later, staying[kept]))
 
-    def _quantiles(self, rate: float) -> Cuts:
+    def _quantiles(self, rate: float) -> Thresholds:
         first = rate * self.query_share
         maxima = self.watch.maxima[np.isfinite(self.watch.maxima)]
         later = (rate - first) / (1 - first)
-        step = Cut(float(np.quantile(maxima, 1 - later)) if len(maxima) else np.inf)
-        return Cuts(Cut(float(np.quantile(self.query_scores, 1 - first))), step, step)
+        step = Threshold(float(np.quantile(maxima, 1 - later)) if len(maxima) else np.inf)
+        return Thresholds(Threshold(float(np.quantile(self.query_scores, 1 - first))), step, step)

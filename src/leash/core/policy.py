@@ -10,12 +10,12 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from leash.core import archive
-from leash.core.diagnosis import Diagnosis
+from leash.core.fitting.diagnosis import Diagnosis
 from leash.core.gate import Gate, ShadowRules
 from leash.core.inputs import as_amount, as_share, as_stamp, differences
+from leash.core.linear_heads import LinearHeads
 from leash.core.metrics import Estimate
-from leash.core.plan import Cuts, Forecast, Plan, Watch, Worth
-from leash.core.reader import Reader
+from leash.core.plan import Calibration, Forecast, GainModel, StepScorer, Thresholds
 from leash.core.schema import Key, Schema
 from leash.core.tracker import Tracker
 from leash.errors import LeashError
@@ -42,15 +42,15 @@ class Policy:
     tasks: frozenset[str]
     """The ids that it was fitted on, which no evaluation should include."""
     diagnosis: Diagnosis
-    query: Reader
-    action: Reader
-    plans: dict[str, Plan]
+    query: LinearHeads
+    action: LinearHeads
+    calibrations: dict[str, Calibration]
     """The best way to spend a "rate" and, if the bank had costs, the best way to spend a "cost"."""
     shadow_threshold: float
-    spends: str = "rate"
+    budget_kind: str = "rate"
     budget: float = 0.0
     """The share of tasks to escalate, stalls included, however the budget was stated."""
-    wary: bool = False
+    escalate_unfamiliar: bool = False
     """Whether it hands over every unfamiliar task that looks risky, beyond its budget. "match"
     does, since it promises success. A rate, a cost or a tracker promises spending instead."""
     unit: str = ""
@@ -64,13 +64,13 @@ class Policy:
         return f"<Policy {self.recipe!r} from {len(self.tasks)} tasks, budget {self.budget:g}>"
 
     @property
-    def plan(self) -> Plan:
-        return self.plans[self.spends]
+    def plan(self) -> Calibration:
+        return self.calibrations[self.budget_kind]
 
     @property
     def frontier(self) -> tuple[Forecast, ...]:
         """Predicted success and cost at each whole percent of escalation that stalls leave open."""
-        return self.plan.wary_frontier if self.wary else self.plan.frontier
+        return self.plan.wary_frontier if self.escalate_unfamiliar else self.plan.frontier
 
     @property
     def forecast(self) -> Forecast:
@@ -83,17 +83,24 @@ class Policy:
             raise LeashError('Give one budget: a share such as 0.3, "match", or cost=.')
         if cost is None and budget != "match":
             rate = as_share(budget, 'A budget, if not "match",')
-            return replace(self, spends="rate", budget=rate, wary=False)
-        spends = matching_plan(self.plans)
-        plan = self.plans[spends]
+            return replace(self, budget_kind="rate", budget=rate, escalate_unfamiliar=False)
+        budget_kind = matching_plan(self.calibrations)
+        plan = self.calibrations[budget_kind]
         if cost is not None:
             rate = _within(plan.frontier, as_amount(cost, "cost")).rate
-            return replace(self, spends=spends, budget=rate, wary=False)
-        if self.wary:  # It was matched already, and keeps the rate that it was saved with.
+            return replace(self, budget_kind=budget_kind, budget=rate, escalate_unfamiliar=False)
+        if (
+            self.escalate_unfamiliar
+        ):  # It was matched already, and keeps the rate that it was saved with.
             return self
         rate = _matching(plan.wary_frontier or plan.frontier, len(self.tasks)).rate
         # A wary policy starts some tasks on the weak agent, even at a rate of 1.
-        return replace(self, spends=spends, budget=rate, wary=self.recipe != "paper" and rate < 1)
+        return replace(
+            self,
+            budget_kind=budget_kind,
+            budget=rate,
+            escalate_unfamiliar=self.recipe != "paper" and rate < 1,
+        )
 
     def start(
         self,
@@ -124,11 +131,11 @@ class Policy:
             as_share(explore, "explore"),
             partial(tracker.record, target=self.budget) if tracker else None,
             # Unfamiliar tasks would use up a held rate, and leave none for those that need it.
-            self.wary and not (tracker and tracker.gain),
+            self.escalate_unfamiliar and not (tracker and tracker.gain),
         )
 
     @cached_property
-    def _cuts(self) -> Cuts:
+    def _cuts(self) -> Thresholds:
         return self.plan.cuts(self.budget)
 
     def check(self, stamp: Mapping[str, str]) -> None:
@@ -157,22 +164,25 @@ class Policy:
 SCHEMA = Schema(
     {
         Policy: (
-            *("recipe", "stamp", "tasks", "diagnosis", "query", "action", "plans"),
-            *("shadow_threshold", "spends", "budget", "wary", "unit", "strong_models"),
+            *("recipe", "stamp", "tasks", "diagnosis", "query", "action"),
+            *("shadow_threshold", "budget", "unit", "strong_models"),
+            Key("plans", "calibrations"),
+            Key("spends", "budget_kind"),
+            Key("wary", "escalate_unfamiliar"),
             Key("client_prompts", "client_prompts", added_later=True),
         ),
         Diagnosis: (
             *("runs", "failures", "strong_runs", "origins"),
             *("auroc", "has_signal", "verdicts"),
         ),
-        Reader: ("centre", "scale", "directions", "biases", "familiar_within"),
-        Plan: (
+        LinearHeads: ("centre", "scale", "directions", "biases", "familiar_within"),
+        Calibration: (
             *("worth", "query_share", "query_scores", "weights", "watch", "watch_without_logprob"),
             *("plain_quantiles", "frontier", "wary_frontier"),
             Key("stalled", "stalled", added_later=True),
         ),
-        Worth: ("rescue", "harm", "fade", "per_cost"),
-        Watch: ("slopes", "offset", "maxima"),
+        GainModel: ("rescue", "harm", "fade", "per_cost"),
+        StepScorer: ("slopes", "offset", "maxima"),
         Forecast: ("rate", "success", "gap", "cost", "cost_share"),
         Estimate: ("value", "low", "high"),
     }

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from leash.core.fitting.states import inverse_scale
 from leash.core.inputs import Floats, Numbers, as_amount, as_finite, wrong_width
-from leash.core.states import inverse_scale
 from leash.errors import LeashError
 
 

@@ -3,9 +3,9 @@
 from dataclasses import astuple
 from typing import Literal, NamedTuple
 
+from leash.core.fitting.training_data import NEARLY_ALL
 from leash.core.metrics import Estimate
 from leash.core.policy import MATCH_MARGIN, WORTHWHILE, Policy, level_with_strong, relative_cost
-from leash.core.table import NEARLY_ALL
 
 AMPLE_TASKS = 200
 """From this many tasks, "match" is seldom held back by the size of the bank."""

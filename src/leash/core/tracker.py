@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
+from leash._util.files import write_atomically
 from leash.core.archive import FilePath
 from leash.core.inputs import as_share
 from leash.errors import LeashError
-from leash.files import write_atomically
 
 VERSION = 1
 

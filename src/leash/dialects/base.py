@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 
+from leash._util.text import replace_surrogates
 from leash.actions import Action
 from leash.errors import UnreadableReply
 from leash.observation import Size
 from leash.prompt import Generation
 from leash.protocols import Dialect
-from leash.text import mended
 from leash.transcript import Actor, Step, Turn
 
 CUT_OFF = "The token limit cut the reply off."
@@ -16,19 +16,19 @@ CUT_OFF = "The token limit cut the reply off."
 
 def read_turn(dialect: Dialect, generation: Generation, screen: Size, actor: Actor) -> Turn:
     """An unreadable reply is a turn with a problem, since it is the agent's own failure."""
-    reply = mended(generation.text)
+    reply = replace_surrogates(generation.text)
     if generation.cut_off:
         return Turn(actor, (), reply, dialect.name, CUT_OFF)
     try:
         return Turn(actor, tuple(dialect.parse(reply, screen)), reply, dialect.name)
     except UnreadableReply as error:
-        return Turn(actor, (), reply, dialect.name, mended(str(error)))
+        return Turn(actor, (), reply, dialect.name, replace_surrogates(str(error)))
 
 
 def require_whole(actions: Sequence[Action]) -> None:
     """An escape can spell half a character, which can be neither typed nor logged."""
     written = json.dumps([vars(action) for action in actions], ensure_ascii=False)
-    if mended(written) != written:
+    if replace_surrogates(written) != written:
         raise UnreadableReply("The reply holds half a surrogate pair. Write whole characters.")
 
 

@@ -17,13 +17,13 @@ from importlib.resources import files
 
 from pydantic import ValidationError
 
+from leash._util.text import quote
 from leash.actions import Action, CallUser, Click, Finish, Key, Scroll, Select, Type, Wait
 from leash.dialects import released, sample
 from leash.dialects.base import require_whole, restate
 from leash.errors import UnreadableReply
 from leash.observation import Observation, Size
 from leash.prompt import Message, Prompt
-from leash.text import quote
 from leash.transcript import RECONSIDER, Step, Transcript
 
 EXAMPLES = files(__package__).joinpath("dom_examples.txt").read_text(encoding="utf-8")

@@ -9,7 +9,8 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from leash import keys
+from leash._util import key_names
+from leash._util.text import paired
 from leash.actions import (
     MAX_WAIT_S,
     MAX_WHEEL_CLICKS,
@@ -23,7 +24,6 @@ from leash.actions import (
 from leash.dialects.frames import Frame, Point
 from leash.errors import BadAction
 from leash.observation import Size
-from leash.text import paired
 
 MAX_ACTIONS = 500
 DEFAULT_WHEEL_CLICKS = 5
@@ -123,14 +123,16 @@ def chord(written: Any) -> tuple[str, ...]:
             return chord(literal(f"[{listed[1]}]"))
         except (SyntaxError, ValueError):
             name = listed[1]
-    return tuple(key for part in re.split(r"(?<=\w\w), ?(?=.)", name) for key in keys.split(part))
+    return tuple(
+        key for part in re.split(r"(?<=\w\w), ?(?=.)", name) for key in key_names.split(part)
+    )
 
 
 def modifiers(written: Any) -> tuple[str, ...]:
     """The keys held during a click. Models also put the target's label here, which is no key."""
     names = chord(written) if written else ()
     try:
-        return names if set(keys.chord(names)) <= set(keys.MODIFIERS) else ()
+        return names if set(key_names.chord(names)) <= set(key_names.MODIFIERS) else ()
     except BadAction:
         return ()
 

@@ -1,51 +1,23 @@
-"""Where tasks come from, and the screens that they are done on."""
+"""Environments: the web pages and desktops that tasks are done on."""
 
 import os.path
-import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leash.envs.checks import Outcome
-from leash.envs.login import SavedLogin
-from leash.envs.miniwob_tasks import miniwob_tasks
+from leash.envs.browser.login import SavedLogin
 from leash.envs.secrets import Secrets
-from leash.envs.settings import EnvironmentSettings, TaskSettings
-from leash.envs.setup import Setup
-from leash.envs.task_file import file_tasks, make_task
+from leash.envs.settings import EnvironmentSettings
 from leash.errors import LeashError
 from leash.tasks import Task
+from leash.tasks.setup import Setup
 
 if TYPE_CHECKING:
-    from leash.protocols import Host
+    from leash.protocols import EnvironmentHost
 
-__all__ = ["Outcome", "host", "one_task", "require_login", "require_sight", "tasks", "vet"]
-
-
-def tasks(settings: TaskSettings) -> list[Task]:
-    if settings.file:
-        return file_tasks(settings.file, settings.families, settings.url)
-    if settings.url and "suite" not in settings.model_fields_set:
-        return []  # The section only says where single instructions start.
-    if settings.suite == "osworld":
-        raise LeashError(
-            "OSWorld runs its own tasks and reaches leash through `leash serve`. "
-            "See docs/osworld.md."
-        )
-    return miniwob_tasks(settings.families, settings.seeds)
+__all__ = ["check_secrets", "host", "require_login", "require_vision"]
 
 
-def one_task(instruction: str, url: str | None = None, command: str | None = None) -> Task:
-    """A task with no check. `url` may also be the path of a local page."""
-    if url and re.search(r"\.x?html?$", url) and Path(url).is_file():
-        url = Path(url).resolve().as_uri()
-    try:
-        return make_task({"instruction": instruction, "url": url, "command": command}, Path())
-    except ValueError as fault:
-        raise LeashError(f"Cannot make a task of that: {fault}") from fault
-
-
-def vet(tasks: Iterable[Task], settings: EnvironmentSettings) -> None:
+def check_secrets(tasks: Iterable[Task], settings: EnvironmentSettings) -> None:
     """Refuse tasks that would log a secret or type its placeholder, before the first is logged."""
     secrets = Secrets(settings.secrets, settings.key_variables)
     for task in tasks:
@@ -72,7 +44,7 @@ def require_login(tasks: Iterable[Task], settings: EnvironmentSettings) -> None:
                 login.require_unexpired(Setup.of(task))
 
 
-def require_sight(tasks: Iterable[Task], blind: Sequence[str]) -> None:
+def require_vision(tasks: Iterable[Task], blind: Sequence[str]) -> None:
     """Refuse desktop tasks for models that are `blind`: they read only element lists."""
     if blind and (task := next((task for task in tasks if "command" in task.setup), None)):
         raise LeashError(
@@ -81,7 +53,7 @@ def require_sight(tasks: Iterable[Task], blind: Sequence[str]) -> None:
         )
 
 
-def host(settings: EnvironmentSettings) -> "Host":
+def host(settings: EnvironmentSettings) -> "EnvironmentHost":
     # Late, because every desktop episode starts a process that imports this package.
     from leash.envs.hosts import AnyHost
 

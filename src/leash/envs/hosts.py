@@ -7,7 +7,7 @@ from typing import Literal
 from leash.envs.secrets import Secrets
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import LeashError, needs_extra
-from leash.protocols import Environment, Host
+from leash.protocols import Environment, EnvironmentHost
 from leash.tasks import Task
 
 Kind = Literal["miniwob", "web", "desktop"]
@@ -19,7 +19,7 @@ class AnyHost:
     def __init__(self, settings: EnvironmentSettings) -> None:
         self._settings = settings
         self._secrets = Secrets(settings.secrets, settings.key_variables)
-        self._hosts: dict[Kind, Host] = {}
+        self._hosts: dict[Kind, EnvironmentHost] = {}
         self._started = AsyncExitStack()
 
     @asynccontextmanager
@@ -37,7 +37,7 @@ class AnyHost:
         self._hosts = {}
         await self._started.aclose()
 
-    def _start(self, kind: Kind) -> Host:
+    def _start(self, kind: Kind) -> EnvironmentHost:
         if kind == "desktop":
             with needs_extra("desktop"):
                 from leash.envs.desktop.host import DesktopHost

@@ -7,15 +7,15 @@ from contextlib import asynccontextmanager, suppress
 from playwright.async_api import Error
 
 from leash.actions import Action
+from leash.envs.browser.chromium import Chromium, browser_faults
 from leash.envs.browser.controls import Controls
 from leash.envs.browser.tab import Tab
-from leash.envs.chromium import Chromium, browser_faults
 from leash.envs.miniwob_server import PageServer
-from leash.envs.miniwob_tasks import page_of
 from leash.envs.settings import EnvironmentSettings
 from leash.envs.stepping import run_actions
 from leash.observation import Observation
 from leash.tasks import Task
+from leash.tasks.miniwob import page_of
 
 SCREEN = 160, 210
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 
-class _Handler(SimpleHTTPRequestHandler):
+class _PageHandler(SimpleHTTPRequestHandler):
     def guess_type(self, path: Any) -> str:
         return f"{super().guess_type(path)}; charset=utf-8"
 
@@ -27,7 +27,7 @@ class PageServer(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(("127.0.0.1", 0), partial(_Handler, directory=str(folder)))
+        super().__init__(("127.0.0.1", 0), partial(_PageHandler, directory=str(folder)))
         self._folder = folder
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 

@@ -1,6 +1,6 @@
 """From usage to money, and the caps on it."""
 
-from leash.ledger.account import Ledger
+from leash.ledger.meter import Ledger
 from leash.ledger.settings import Caps, Price
 from leash.ledger.spending import Spending
 

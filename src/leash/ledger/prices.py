@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from leash.ledger.settings import Price
-from leash.usage import Usage
+from leash.prompt import Usage
 
 
 def self_hosted_is_free(config: Mapping[str, Any], prices: Mapping[str, Price]) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 from leash import events
 from leash.ledger.prices import PriceList, self_hosted_is_free
 from leash.ledger.settings import Price
-from leash.runs.record import Record
-from leash.usage import Role
+from leash.prompt import Role
+from leash.runs.episode_log import EpisodeLog
 
 
 class Pricing:
@@ -27,12 +27,12 @@ class Pricing:
         self.counted_free: set[str] = set()
         """The self-hosted models that `priced` has counted as $0 for want of a price."""
 
-    def priced(self, record: Record) -> Record:
+    def priced(self, record: EpisodeLog) -> EpisodeLog:
         """The same episode, with each bill at today's price. The log on disk stays as it is."""
         log = [self._bill(e) if type(e) is events.Billed else e for e in record.log]
         if all(new is old for new, old in zip(log, record.log, strict=True)):
             return record
-        priced = Record(log)
+        priced = EpisodeLog(log)
         priced.prompt_id = record.prompt_id  # A record without its pages cannot work it out.
         return priced
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from leash.settings import Settings
+from leash._util.settings import Settings
 
 DEFAULT_EPISODE_USD = 5.0
 DEFAULT_RUN_USD = 25.0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from leash import events
-from leash.usage import Role
+from leash.prompt import Role
 
 
 class Charge(NamedTuple):

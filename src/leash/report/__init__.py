@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from leash.files import write_atomically
+from leash._util.files import write_atomically
 from leash.report import exports, page
 from leash.report.findings import Findings
 from leash.runs import Run
@@ -23,7 +23,7 @@ def export(findings: Findings, out: Path) -> Path:
         "report.html": page.html(findings),
         "report.md": exports.markdown(findings),
         "report.json": json.dumps(exports.as_json(findings), indent=2, allow_nan=False),
-        "report/episodes.csv": exports.episodes_csv(findings.study),
+        "report/episodes.csv": exports.episodes_csv(findings.results),
         **{f"report/{table.name}.csv": exports.table_csv(table) for table in findings.tables},
         **{f"report/{plot.name}.svg": page.svg(plot, findings) for plot in findings.plots},
     }

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from leash.report.figures import Unit
-from leash.report.plot import Plot, Point
+from leash.report.plot import Plot, PlotPoint
+from leash.report.tables import Unit
 
 _LETTER_PX, _BOLD_LETTER_PX, _LINE_PX = 6.9, 8, 14
 _CROWDED_PX, _PHONE_PX = 20, 400
@@ -37,7 +37,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Label:
-    point: Point
+    point: PlotPoint
     text: str
     box: Box
     leader: bool
@@ -73,10 +73,10 @@ class Canvas:
         low, high = max(0, min(heights) - 0.01), min(1, max(heights) + 0.01)
         self.y = Axis(low, high, "share", (self.bottom, self.top), 8)
 
-    def at(self, point: Point) -> Pixel:
+    def at(self, point: PlotPoint) -> Pixel:
         return self.x(point.x.value), self.y(point.y.value)
 
-    def path(self, points: Sequence[Point]) -> str:
+    def path(self, points: Sequence[PlotPoint]) -> str:
         return " ".join("{},{}".format(*self.at(point)) for point in points)
 
     def labels(self) -> Iterator[Label]:
@@ -115,13 +115,13 @@ class Canvas:
         rivals = (self.at(p) for p in self.plot.points if p.style == own.style and p != own)
         return any(math.dist(dot, label.box.nearest(*dot)) < _LINE_PX for dot in rivals)
 
-    def _along(self, points: Sequence[Point]) -> Iterator[Box]:
+    def _along(self, points: Sequence[PlotPoint]) -> Iterator[Box]:
         for (x0, y0), (x1, y1) in pairwise(map(self.at, points)):
             pieces = math.ceil(math.dist((x0, y0), (x1, y1)) / 10)
             for n in range(pieces):
                 yield Box(x0 + (x1 - x0) * n / pieces, y0 + (y1 - y0) * n / pieces, 0, 0)
 
-    def _around(self, point: Point, text: str, reach: int) -> Iterator[Label]:
+    def _around(self, point: PlotPoint, text: str, reach: int) -> Iterator[Label]:
         letter = _BOLD_LETTER_PX if text == point.name and point.style != "other" else _LETTER_PX
         (x, y), width, height = self.at(point), len(text) * letter / 2 + 2, _LINE_PX / 2
         for right, down in _DIRECTIONS:

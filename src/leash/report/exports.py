@@ -8,9 +8,9 @@ from dataclasses import asdict
 from typing import Any
 
 from leash.report import names
-from leash.report.figures import NOTHING, Cell, Figure, Table
 from leash.report.findings import Findings
-from leash.report.study import Study
+from leash.report.results import RunResults
+from leash.report.tables import NOTHING, Cell, Figure, ReportTable
 
 FORMAT = 1
 
@@ -25,8 +25,8 @@ def as_json(findings: Findings) -> dict[str, Any]:
         "counted_as_free": sorted(findings.pricing.counted_free),
         "format": FORMAT,
         "run": str(findings.run.path),
-        "tasks": len(findings.study.tasks),
-        "cost_axis": findings.study.unit,
+        "tasks": len(findings.results.tasks),
+        "cost_axis": findings.results.unit,
         "plots": [plot.name for plot in findings.plots],
         "tables": {
             table.name: {
@@ -60,7 +60,7 @@ def markdown(findings: Findings) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def table_csv(table: Table) -> str:
+def table_csv(table: ReportTable) -> str:
     """Figures as plain numbers, with each interval's ends in columns of their own."""
     columns: list[list[object]] = []
     for name, *cells in zip(table.columns, *table.rows, strict=True):
@@ -72,7 +72,7 @@ def table_csv(table: Table) -> str:
     return _csv(zip(*columns, strict=True))
 
 
-def episodes_csv(study: Study) -> str:
+def episodes_csv(results: RunResults) -> str:
     facts = (
         *("strategy", "task", "family", "instruction", "prompt_id", "result", "score", "origin"),
         *("ending", "error", "steps", "handoff_step", "shadow_fired", "unfamiliar", "replayed"),
@@ -80,7 +80,7 @@ def episodes_csv(study: Study) -> str:
     )
     rows = (
         [*(getattr(outcome, fact) for fact in facts), outcome.cost.model_s, outcome.cost.usd]
-        for outcome in study.outcomes
+        for outcome in results.outcomes
     )
     return _csv([[*facts, "model_s", "cost_usd"], *rows])
 

@@ -11,38 +11,38 @@ from pydantic import BaseModel, ValidationError
 from leash.errors import LeashError
 from leash.ledger import Price
 from leash.ledger.pricing import Pricing
-from leash.report import accounts, comparisons, names
-from leash.report.figures import Cell, Figure, Table, counted
-from leash.report.outcomes import Outcome
+from leash.report import breakdown_tables, comparison_tables, names
+from leash.report.outcomes import EpisodeResult
 from leash.report.plot import Plot, plots
-from leash.report.study import Study
+from leash.report.results import RunResults
+from leash.report.tables import Cell, Figure, ReportTable, counted
 from leash.report.verdict import Verdict, judge
 from leash.runs import Run
-from leash.runs.journal import reading_many
+from leash.runs.log import reading_many
 
 _TABLES = (
-    comparisons.strategies,
-    comparisons.against_strong,
-    comparisons.views,
-    comparisons.curves,
-    comparisons.sweep,
-    accounts.shadow_subset,
-    accounts.shadow_effect,
-    accounts.cost_by_role,
-    accounts.handoffs,
-    accounts.endings,
-    accounts.errors,
-    comparisons.families,
+    comparison_tables.strategies,
+    comparison_tables.against_strong,
+    comparison_tables.views,
+    comparison_tables.curves,
+    comparison_tables.sweep,
+    breakdown_tables.shadow_subset,
+    breakdown_tables.shadow_effect,
+    breakdown_tables.cost_by_role,
+    breakdown_tables.handoffs,
+    breakdown_tables.endings,
+    breakdown_tables.errors,
+    comparison_tables.families,
 )
 
 
 @dataclass(frozen=True)
 class Findings:
     run: Run
-    study: Study
+    results: RunResults
     verdict: Verdict
     plots: list[Plot]
-    tables: list[Table]
+    tables: list[ReportTable]
     pricing: Pricing
 
     @classmethod
@@ -51,14 +51,14 @@ class Findings:
         """Usage is priced by the run's stored config, with `prices` over it."""
         since, pricing = run.written_since(), Pricing(run.config, prices)
         records = map(pricing.priced, run.records())
-        study = Study((Outcome.of(record, since) for record in records), run.targets)
-        verdict = judge(study)
-        if study.priced and pricing.note:
+        results = RunResults((EpisodeResult.of(record, since) for record in records), run.targets)
+        verdict = judge(results)
+        if results.priced and pricing.note:
             verdict = replace(verdict, caveats=[pricing.note, *verdict.caveats])
-        tables = [table(study) for table in _TABLES if study.played]
+        tables = [table(results) for table in _TABLES if results.played]
         tables += map(_bank_table, sorted(run.path.glob("tables/*.json")))
         shown = [table for table in tables if table.rows]
-        return cls(run, study, verdict, plots(study), shown, pricing)
+        return cls(run, results, verdict, plots(results), shown, pricing)
 
     @property
     def name(self) -> str:
@@ -71,8 +71,8 @@ class Findings:
 
     @property
     def setting(self) -> list[str]:
-        study = self.study
-        return [counted(len(study.tasks), "task"), counted(len(study.outcomes), "episode")]
+        results = self.results
+        return [counted(len(results.tasks), "task"), counted(len(results.outcomes), "episode")]
 
 
 class _Interval(BaseModel):
@@ -90,7 +90,7 @@ class _BankTable(BaseModel):
     rows: list[list[int | float | str | _Interval | None]]
 
 
-def _bank_table(path: Path) -> Table:
+def _bank_table(path: Path) -> ReportTable:
     try:
         stored = _BankTable.model_validate_json(path.read_bytes())
     except (OSError, ValidationError) as error:
@@ -99,7 +99,7 @@ def _bank_table(path: Path) -> Table:
         raise LeashError(f"A row of {path} does not fit its columns. Delete it, or run eval again.")
     rows = [list(map(_cell, row)) for row in stored.rows]
     name = f"bank-{path.stem.removeprefix('bank-')}"
-    return Table(name, stored.title, stored.note, stored.columns, rows)
+    return ReportTable(name, stored.title, stored.note, stored.columns, rows)
 
 
 def _cell(stored: int | float | str | _Interval | None) -> Cell:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from leash import events
-from leash.runs.record import Record, total_s, total_usd
-from leash.usage import Role
+from leash.prompt import Role
+from leash.runs.episode_log import EpisodeLog, total_s, total_usd
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Cost:
         )
 
 
-def ending_of(record: Record) -> events.Ending | None:
+def ending_of(record: EpisodeLog) -> events.Ending | None:
     """How the episode ended. An agent that finishes by saying that it failed has given up."""
     if record.finish and not record.finish.success:
         return "gave_up"
@@ -45,7 +45,7 @@ def ending_of(record: Record) -> events.Ending | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class EpisodeResult:
     strategy: str
     task: str
     family: str
@@ -80,7 +80,7 @@ class Outcome:
     """The shadow's first alarm was kept from the strong agent, as a control."""
 
     @classmethod
-    def of(cls, record: Record, written_since: float = math.inf) -> Self:
+    def of(cls, record: EpisodeLog, written_since: float = math.inf) -> Self:
         """A log that just stops was interrupted, unless its run's present writer began it."""
         bills, gates = record.bills, record.of(events.Gated)
         alarms, handoffs = record.of(events.Reconsidered), record.of(events.HandedOver)

@@ -7,12 +7,12 @@ from importlib.resources import files
 import jinja2
 
 from leash.report import names
-from leash.report.bundle import bundle
 from leash.report.canvas import Canvas
-from leash.report.figures import NOTHING, Figure
 from leash.report.findings import Findings
 from leash.report.plot import Plot
-from leash.report.replay import summary
+from leash.report.tables import NOTHING, Figure
+from leash.report.viewer.bundle import bundle
+from leash.report.viewer.steps import summary
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("leash.report"),
@@ -28,7 +28,7 @@ _TEMPLATES.tests["figure"] = lambda cell: isinstance(cell, Figure)
 
 def html(findings: Findings, *, served: bool = False) -> str:
     """A `served` page fetches steps and screenshots, and can label. Any other carries them."""
-    started = findings.study.started
+    started = findings.results.started
     # An episode that broke at once never saw its instruction.
     examples = {one.task: one for one in sorted(started, key=lambda one: bool(one.instruction))}
     data = {

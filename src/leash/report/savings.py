@@ -2,34 +2,38 @@
 
 import numpy as np
 
-from leash.report.figures import Figure, listed, spell
-from leash.report.study import Series, Study
+from leash.report.results import RunResults, StrategyResults
+from leash.report.tables import Figure, format_value, listed
 
 _ROUNDING = 1e-9
 
 
-def costs_the_same(study: Study, subject: Series, strong: Series) -> bool:
+def costs_the_same(results: RunResults, subject: StrategyResults, strong: StrategyResults) -> bool:
     """Whether its saving is exactly 0, which needs no sample to show.
 
     A strategy that hands every task over at once is the strong agent, so a saving would be noise.
     """
-    saving = study.saving(subject, strong)
+    saving = results.saving(subject, strong)
     if saving and abs(saving.value) < _ROUNDING:
         return True
     at_once = all(outcome.handoff_step == 0 for outcome in subject.finished)
     return bool(subject.finished) and at_once and not (saving and saving.surely_below(0))
 
 
-def sentence(study: Study, subject: Series, strong: Series, *, enough: bool) -> str:
+def sentence(
+    results: RunResults, subject: StrategyResults, strong: StrategyResults, *, enough: bool
+) -> str:
     """The answer, without its full stop. `enough` says that the sample can support a claim."""
-    name, saving = subject.name, study.saving(subject, strong)
-    what = "money" if study.priced else "model time"
-    if costs_the_same(study, subject, strong):
+    name, saving = subject.name, results.saving(subject, strong)
+    what = "money" if results.priced else "model time"
+    if costs_the_same(results, subject, strong):
         if saving and abs(saving.value) < _ROUNDING:
-            return f"{name} saves nothing: its {study.cost_name} is that of the strong agent alone"
+            return (
+                f"{name} saves nothing: its {results.cost_name} is that of the strong agent alone"
+            )
         return f"{name} saves nothing: it hands every task to the strong agent at once"
     if saving is None:
-        return _without_a_figure(study, subject, strong)
+        return _without_a_figure(results, subject, strong)
 
     if not enough:
         answer = f"Too few tasks to tell whether {name} saves {what}"
@@ -39,22 +43,28 @@ def sentence(study: Study, subject: Series, strong: Series, *, enough: bool) -> 
         answer = f"{name} saves no {what}"
     else:
         answer = f"This sample cannot tell whether {name} saves {what}"
-    if not study.priced:
+    if not results.priced:
         answer += " (no money was charged)"
-    change = study.change(subject, strong)
+    change = results.change(subject, strong)
     loss = ", but it solves fewer tasks" if change and change.surely_below(0) else ""
-    return f"{answer}: {_amounts(study, subject, strong, saving)}{loss}"
+    return f"{answer}: {_amounts(results, subject, strong, saving)}{loss}"
 
 
-def _amounts(study: Study, subject: Series, strong: Series, saving: Figure) -> str:
-    own, rival = (spell(draws[0], study.unit) for draws in study.paired(subject.cost, strong.cost))
+def _amounts(
+    results: RunResults, subject: StrategyResults, strong: StrategyResults, saving: Figure
+) -> str:
+    own, rival = (
+        format_value(draws[0], results.unit) for draws in results.paired(subject.cost, strong.cost)
+    )
     size = f"{abs(saving.value):.0%}" if abs(saving.value) >= 0.01 else "under 1%"
     way = "less" if saving.value > 0 else "more"
-    verb = "costs" if study.priced else "takes"
+    verb = "costs" if results.priced else "takes"
     return f"it {verb} {size} {way} than the strong agent alone, {own} a task against {rival}"
 
 
-def _without_a_figure(study: Study, subject: Series, strong: Series) -> str:
+def _without_a_figure(
+    results: RunResults, subject: StrategyResults, strong: StrategyResults
+) -> str:
     costs = [outcome.cost for series in (subject, strong) for outcome in series.finished]
     if unpriced := sorted({model for cost in costs for model in cost.unpriced}):
         return (

@@ -9,8 +9,8 @@ import numpy as np
 
 from leash.ledger import Spending
 from leash.ledger.spending import charges
-from leash.report.sample import Sample
-from leash.runs.record import Record
+from leash.report.bootstrap import Bootstrap
+from leash.runs.episode_log import EpisodeLog
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class Summary:
     """The most that those unanswered requests can have cost. The caps count it as spent."""
 
 
-def summarise(records: Iterable[Record]) -> dict[str, Summary]:
+def summarise(records: Iterable[EpisodeLog]) -> dict[str, Summary]:
     by_strategy = defaultdict(list)
     for record in records:
         by_strategy[record.strategy].append(record)
     return {strategy: _summary(group) for strategy, group in by_strategy.items()}
 
 
-def _summary(records: Sequence[Record]) -> Summary:
+def _summary(records: Sequence[EpisodeLog]) -> Summary:
     finished = [record for record in records if record.ended]
     judged = [record for record in finished if record.score is not None]
-    sample = Sample([record.prompt_id for record in judged])
+    sample = Bootstrap([record.prompt_id for record in judged])
     success = sample.average(np.array([r.score for r in judged]), "share") if judged else None
     costs = [record.cost_usd for record in finished if record.cost_usd is not None]
     log = [event for record in records for event in record.log]

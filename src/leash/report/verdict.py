@@ -9,9 +9,9 @@ import numpy as np
 
 from leash.report import names, savings
 from leash.report.caveats import qualify
-from leash.report.figures import NOTHING, Figure, counted
-from leash.report.routing import Yardstick
-from leash.report.study import Series, Study, count
+from leash.report.results import RunResults, StrategyResults, count
+from leash.report.router_metrics import RouterMetrics
+from leash.report.tables import NOTHING, Figure, counted
 
 MARGIN = 0.05
 """Success counts as kept when its interval rules out a larger loss than this."""
@@ -51,43 +51,45 @@ class Verdict:
         return "\n".join([f"{self.headline}.", self.detail, *points])
 
 
-def judge(study: Study) -> Verdict:
-    if not study.played:
-        detail = "The first is under way." if study.started else "Nothing has started."
+def judge(results: RunResults) -> Verdict:
+    if not results.played:
+        detail = "The first is under way." if results.started else "Nothing has started."
         return Verdict("no_comparison", "This run has no episodes yet", detail)
-    subject, strong = _subject(study), study.strong
-    caveats = list(qualify(study, subject))
-    rival = study.weak if subject is strong else strong
-    if rival and not study.comparable(subject, rival):
-        return _too_many_errors(study, subject, rival, caveats)
-    if subject is strong and "oracle" in study.series:
-        return _headroom(study, study.series["oracle"], caveats)
-    if strong and subject not in (study.weak, strong):
-        return _compare(study, subject, strong, caveats)
-    headline, detail = _describe(study, subject)
-    tiles = list(_own_tiles(study, subject))
+    subject, strong = _subject(results), results.strong
+    caveats = list(qualify(results, subject))
+    rival = results.weak if subject is strong else strong
+    if rival and not results.comparable(subject, rival):
+        return _too_many_errors(results, subject, rival, caveats)
+    if subject is strong and "oracle" in results.series:
+        return _headroom(results, results.series["oracle"], caveats)
+    if strong and subject not in (results.weak, strong):
+        return _compare(results, subject, strong, caveats)
+    headline, detail = _describe(results, subject)
+    tiles = list(_own_tiles(results, subject))
     return Verdict("no_comparison", headline, detail, tiles, caveats, subject.name)
 
 
-def _compare(study: Study, subject: Series, strong: Series, caveats: list[str]) -> Verdict:
-    saving, change = study.saving(subject, strong), study.change(subject, strong)
+def _compare(
+    results: RunResults, subject: StrategyResults, strong: StrategyResults, caveats: list[str]
+) -> Verdict:
+    saving, change = results.saving(subject, strong), results.change(subject, strong)
     paired = subject.score - strong.score
-    prompts = study.sample.prompts(paired if change else subject.cost - strong.cost)
-    headline = savings.sentence(study, subject, strong, enough=prompts >= MIN_PROMPTS)
+    prompts = results.sample.prompts(paired if change else subject.cost - strong.cost)
+    headline = savings.sentence(results, subject, strong, enough=prompts >= MIN_PROMPTS)
     if not change:
         detail = f"No task was judged under both, so success cannot be compared. {_HOW_TO_JUDGE}"
-        tiles = list(_own_tiles(study, subject))
+        tiles = list(_own_tiles(results, subject))
         return Verdict("no_comparison", headline, detail, tiles, caveats, subject.name, saving)
 
-    finding, reason = _weigh(study, subject, strong, saving, change, prompts)
-    own, rival = (draws[0] for draws in study.paired(subject.score, strong.score))
+    finding, reason = _weigh(results, subject, strong, saving, change, prompts)
+    own, rival = (draws[0] for draws in results.paired(subject.score, strong.score))
     facts = f"{subject.name} scored {own:.1%} and the strong agent alone {rival:.1%}"
     detail = f"{facts}, on the same tasks. {reason}".strip()
-    budget, advice = _budget(study, subject, strong)
+    budget, advice = _budget(results, subject, strong)
     sample = f"{counted(count(paired), 'paired task')}, {counted(prompts, 'distinct prompt')}"
     saved = (saving.text, saving.interval) if saving else (NOTHING, "")
     tiles = [
-        Tile(f"Saving in {study.cost_name}", *saved),
+        Tile(f"Saving in {results.cost_name}", *saved),
         Tile("Change in success", f"{change.text} points", change.interval),
         Tile("How sure", "Not sure" if finding == "cannot_tell" else "95% sure", sample),
         Tile("Budget to choose", "None yet" if budget is None else f"{budget * 100:g}%", advice),
@@ -95,9 +97,11 @@ def _compare(study: Study, subject: Series, strong: Series, caveats: list[str]) 
     return Verdict(finding, headline, detail, tiles, caveats, subject.name, saving, change, budget)
 
 
-def _too_many_errors(study: Study, subject: Series, rival: Series, caveats: list[str]) -> Verdict:
-    lost, shared = study.lost_to_errors(subject, rival)
-    name = "routing" if subject in (study.weak, study.strong) else subject.name
+def _too_many_errors(
+    results: RunResults, subject: StrategyResults, rival: StrategyResults, caveats: list[str]
+) -> Verdict:
+    lost, shared = results.lost_to_errors(subject, rival)
+    name = "routing" if subject in (results.weak, results.strong) else subject.name
     headline = (
         f"Errors leave it open whether {name} saves money: they removed {lost:,} of "
         f"{counted(shared, 'paired task')}"
@@ -114,28 +118,28 @@ def _too_many_errors(study: Study, subject: Series, rival: Series, caveats: list
     return Verdict("cannot_tell", headline, detail, tiles, caveats, subject.name)
 
 
-def _subject(study: Study) -> Series:
+def _subject(results: RunResults) -> StrategyResults:
     """leash, or else the first strategy that routes, or else whatever ran."""
 
-    def precedence(series: Series) -> tuple[bool, ...]:
+    def precedence(series: StrategyResults) -> tuple[bool, ...]:
         base = names.split_budget(series.name)[0]
         # A sampled handoff is no router: its tasks were picked once the weak agent had failed them.
         sampled = base.startswith(names.SAMPLED_HANDOFF)
         return base != "leash", sampled, base in ("weak", "strong"), base.startswith("random")
 
-    return min(study.played, key=precedence)
+    return min(results.played, key=precedence)
 
 
 def _weigh(
-    study: Study,
-    subject: Series,
-    strong: Series,
+    results: RunResults,
+    subject: StrategyResults,
+    strong: StrategyResults,
     saving: Figure | None,
     change: Figure,
     prompts: int,
 ) -> tuple[Finding, str]:
     """The finding, and any reason for it that the headline does not give."""
-    if savings.costs_the_same(study, subject, strong):
+    if savings.costs_the_same(results, subject, strong):
         if change.surely_above(0):
             return "pays", "It pays all the same, since it solves more tasks."
         return "does_not_pay", ""
@@ -145,7 +149,7 @@ def _weigh(
         return "cannot_tell", "Give each model a price, and then run leash report."
     if prompts < MIN_PROMPTS:
         return "cannot_tell", f"A verdict needs at least {MIN_PROMPTS} distinct prompts."
-    if reason := _better_choice(study, subject, saving, change):
+    if reason := _better_choice(results, subject, saving, change):
         return "does_not_pay", f"It does not pay here: {reason}."
     if saving.surely_below(0):
         return "trade_off", "It solves more than the strong agent, at a higher cost."
@@ -153,7 +157,7 @@ def _weigh(
         return "cannot_tell", ""
 
     if change.surely_above(-MARGIN):
-        harsh = study.sample.average(subject.score_or_zero - strong.score_or_zero, "points")
+        harsh = results.sample.average(subject.score_or_zero - strong.score_or_zero, "points")
         if harsh and not harsh.surely_above(-MARGIN):
             doubt = f"counted as failures, they make the change {harsh.in_points}"
             return "cannot_tell", f"Errors leave it open whether success is kept: {doubt}."
@@ -165,15 +169,17 @@ def _weigh(
     return "cannot_tell", f"{doubt} {_evidence_needed(change, prompts)}"
 
 
-def _better_choice(study: Study, subject: Series, saving: Figure, change: Figure) -> str | None:
+def _better_choice(
+    results: RunResults, subject: StrategyResults, saving: Figure, change: Figure
+) -> str | None:
     if saving.surely_below(0) and not change.surely_above(0):
         return "the strong agent alone does about as well for less"
     if change.surely_below(0) and not saving.surely_above(0):
         return "it solves fewer tasks, with no clear saving"
-    if not ((yardstick := Yardstick.of(study)) and yardstick.holds_for(subject)):
+    if not ((yardstick := RouterMetrics.of(results)) and yardstick.holds_for(subject)):
         return None
     weak = yardstick.weak
-    behind, cheaper = study.change(weak, subject), study.saving(weak, subject)
+    behind, cheaper = results.change(weak, subject), results.saving(weak, subject)
     # With no handoff the two did the same work, and any difference in time is the machine's.
     no_dearer = not np.nansum(subject.escalated) or (cheaper and cheaper.value >= 0)
     if behind and no_dearer and behind.surely_above(-MARGIN):
@@ -192,17 +198,19 @@ def _evidence_needed(change: Figure, prompts: int) -> str:
     return f"{doubt} At this rate about {needed:,} distinct prompts would settle it."
 
 
-def _budget(study: Study, subject: Series, strong: Series) -> tuple[float | None, str]:
+def _budget(
+    results: RunResults, subject: StrategyResults, strong: StrategyResults
+) -> tuple[float | None, str]:
     """The cheapest that scored as well as the strong agent and cost less."""
-    sweep = study.sweeps.get(names.split_budget(subject.name)[0], [subject])
+    sweep = results.sweeps.get(names.split_budget(subject.name)[0], [subject])
     matches = [
         (saving.value, budget, change)
         for point in sweep
-        if (budget := study.target(point)) is not None
-        and study.comparable(point, strong)
-        and not savings.costs_the_same(study, point, strong)
-        and (change := study.change(point, strong))
-        and (saving := study.saving(point, strong))
+        if (budget := results.target(point)) is not None
+        and results.comparable(point, strong)
+        and not savings.costs_the_same(results, point, strong)
+        and (change := results.change(point, strong))
+        and (saving := results.saving(point, strong))
         and saving.value > 0
         and (change.value >= 0 or change.surely_above(-MARGIN))
     ]
@@ -215,15 +223,15 @@ def _budget(study: Study, subject: Series, strong: Series) -> tuple[float | None
     return budget, f"saves {saved:.0%}, success {change.text} points; picked in hindsight"
 
 
-def _headroom(study: Study, oracle: Series, caveats: list[str]) -> Verdict:
+def _headroom(results: RunResults, oracle: StrategyResults, caveats: list[str]) -> Verdict:
     """Both agents ran alone and nothing routed, so say what routing could gain."""
     paired = np.where(np.isnan(oracle.score), np.nan, 0)
     scores = {"Weak alone": "weak", "Strong alone": "strong", "Perfect router": "oracle"}
     shown = {
-        label: study.sample.average(study.series[name].score + paired, "share")
+        label: results.sample.average(results.series[name].score + paired, "share")
         for label, name in scores.items()
     }
-    shown[f"Its saving in {study.cost_name}"] = study.saving(oracle, study.strong)
+    shown[f"Its saving in {results.cost_name}"] = results.saving(oracle, results.strong)
     tiles = [Tile(label, one.text, one.interval) for label, one in shown.items() if one]
     weak, strong, best = (tile.value for tile in tiles[:3])
     headline = f"weak scored {weak} and strong {strong}; a perfect router would score {best}"
@@ -234,7 +242,7 @@ def _headroom(study: Study, oracle: Series, caveats: list[str]) -> Verdict:
     return Verdict("no_comparison", headline, detail, tiles, caveats)
 
 
-def _describe(study: Study, subject: Series) -> tuple[str, str]:
+def _describe(results: RunResults, subject: StrategyResults) -> tuple[str, str]:
     if not subject.finished:
         first = subject.outcomes[0].error or ""
         return f"Every episode of {subject.name} ended in an error", f"The first: {first!r:.300}"
@@ -245,8 +253,8 @@ def _describe(study: Study, subject: Series) -> tuple[str, str]:
     return headline, "To see whether leash pays, run it beside the strong agent with leash eval."
 
 
-def _own_tiles(study: Study, subject: Series) -> Iterator[Tile]:
-    labels = ("Success", "Escalated", f"{study.cost_name.capitalize()} a task")
+def _own_tiles(results: RunResults, subject: StrategyResults) -> Iterator[Tile]:
+    labels = ("Success", "Escalated", f"{results.cost_name.capitalize()} a task")
     for label, shown in zip(
         labels, (subject.success, subject.rate, subject.mean_cost), strict=True
     ):

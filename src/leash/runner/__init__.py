@@ -1,5 +1,5 @@
 """Many episodes: side by side, and resumed where they stopped."""
 
-from leash.runner.local import Runner
+from leash.runner.runner import Runner
 
 __all__ = ["Runner"]

@@ -1,10 +1,10 @@
 """One strategy's episode, restated as that of another strategy that would have acted the same."""
 
 from leash import events
-from leash.runs import Record
+from leash.runs import EpisodeLog
 
 
-def copied_events(original: Record, strategy: str) -> list[events.Event]:
+def copied_events(original: EpisodeLog, strategy: str) -> list[events.Event]:
     """The original's latest attempt. Its bills keep their cost, but count as no money spent."""
     copied: list[events.Event] = []
     for event in original.events:

@@ -5,22 +5,22 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 from leash import events
-from leash.envs.checks import ALREADY_DONE
+from leash._util.text import printable
 from leash.errors import LeashError
-from leash.runs import Record
+from leash.runs import EpisodeLog
 from leash.tasks import Task
-from leash.text import printable
+from leash.tasks.checks import ALREADY_DONE
 
 BREAKS_IN_A_ROW = 5
 
 
-class Queue:
+class TaskQueue:
     def __init__(
-        self, tasks: Sequence[Task], records: Mapping[str, Record], *, retry: bool
+        self, tasks: Sequence[Task], records: Mapping[str, EpisodeLog], *, retry: bool
     ) -> None:
         _check(tasks, records)
         self._tried, self._retry = set(records), retry
-        over = {name for name, r in records.items() if r.ended or self.holds_back(r)}
+        over = {name for name, r in records.items() if r.ended or self.unsafe_to_retry(r)}
         owed = (task for task in tasks if task.id not in over)
         # Tasks that broke before go last, so that ones that always break cannot block a resume.
         self._waiting = deque(sorted(owed, key=lambda task: task.id in records))
@@ -36,13 +36,13 @@ class Queue:
     def __iter__(self) -> Iterator[Task]:
         return iter(self._waiting)
 
-    def holds_back(self, record: Record) -> bool:
+    def unsafe_to_retry(self, record: EpisodeLog) -> bool:
         """Whether to leave a broken episode alone, since doing it again could repeat an action.
 
         A `prepare` command makes no difference. It may only sign in or copy a file, and one that
         restores a database does not recall the mail that was sent.
         """
-        return record.left_traces and not self._retry
+        return record.acted_before_error and not self._retry
 
     def take(self) -> Task | None:
         if self.error or not self._waiting:
@@ -78,7 +78,7 @@ class Queue:
             )
 
 
-def _check(tasks: Sequence[Task], records: Mapping[str, Record]) -> None:
+def _check(tasks: Sequence[Task], records: Mapping[str, EpisodeLog]) -> None:
     seen = set()
     for task in tasks:
         if task.id in seen:

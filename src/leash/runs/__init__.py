@@ -1,6 +1,6 @@
 """Run folders: writing them, reading them, and learning from them."""
 
+from leash.runs.episode_log import EpisodeLog
 from leash.runs.folder import Run
-from leash.runs.record import Record
 
-__all__ = ["Record", "Run"]
+__all__ = ["EpisodeLog", "Run"]

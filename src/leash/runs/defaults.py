@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from leash._util.settings import Settings
 from leash.runs.folder import Run
-from leash.settings import Settings
 
 Section = TypeVar("Section", bound=Settings)
 

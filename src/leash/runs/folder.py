@@ -22,11 +22,11 @@ from typing import Any
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
+from leash._util.files import PRIVATE_FOLDER, write_atomically
 from leash.errors import LeashError
-from leash.files import PRIVATE_FOLDER, write_atomically
 from leash.prompt import State
-from leash.runs.journal import FileJournal, read_log
-from leash.runs.record import Record
+from leash.runs.episode_log import EpisodeLog
+from leash.runs.log import LogWriter, read_log
 from leash.runs.resuming import conflicts, differences
 
 FORMAT = 2
@@ -73,7 +73,7 @@ class Run:
             self._lock.release()
             self._lock = None
 
-    def pin(self, strategy: str, setup: dict[str, Any]) -> None:
+    def check_setup_unchanged(self, strategy: str, setup: dict[str, Any]) -> None:
         """Note what shapes a strategy's episodes besides the config, and refuse a change to it."""
         before = self._pinned.get(strategy, {})
         changes = list(differences(before, before | setup))
@@ -106,17 +106,17 @@ class Run:
     def open_calibration(self) -> "Run":
         return Run.create(self.path / "calibration", {})
 
-    def calibration_records(self) -> Iterable[Record]:
+    def calibration_records(self) -> Iterable[EpisodeLog]:
         path = self.path / "calibration"
         return Run(path).records() if (path / "run.json").exists() else ()
 
-    def journal(self, strategy: str, task_id: str) -> FileJournal:
-        return FileJournal(self._log_path(strategy, task_id), self._store)
+    def sink(self, strategy: str, task_id: str) -> LogWriter:
+        return LogWriter(self._log_path(strategy, task_id), self._store)
 
-    def record(self, strategy: str, task_id: str) -> Record | None:
+    def record(self, strategy: str, task_id: str) -> EpisodeLog | None:
         return read_log(self._log_path(strategy, task_id))
 
-    def records(self, strategy: str | None = None) -> Iterator[Record]:
+    def records(self, strategy: str | None = None) -> Iterator[EpisodeLog]:
         """Every episode that was started, finished or not, read one at a time."""
         pattern = f"episodes/{_slug(strategy) if strategy else '*'}/*/events.jsonl"
         yield from filter(None, map(read_log, sorted(self.path.glob(pattern))))

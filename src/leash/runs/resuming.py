@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from leash.runs.record import Record
+from leash.runs.episode_log import EpisodeLog
 
 _FREE_SECTIONS = {
     "budget",
@@ -36,7 +36,7 @@ _FREE_KEYS = {
 _ROLES = {"weak": {"weak", "shadow"}, "strong": {"strong", "discarded", "manager"}}
 
 
-def conflicts(old: dict[str, Any], new: dict[str, Any], records: Iterable[Record]) -> list[str]:
+def conflicts(old: dict[str, Any], new: dict[str, Any], records: Iterable[EpisodeLog]) -> list[str]:
     """The changes that would mix unlike episodes. A mistyped model, never used, may be mended."""
     changes = {
         section: found

@@ -10,11 +10,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from leash.errors import LeashError
-from leash.serve import docs, episodes
-from leash.serve.chat import gateway
-from leash.serve.desk import Desk
-from leash.serve.guard import Guard
-from leash.serve.refusal import ErrorBody, Refusal
+from leash.serve import docs, episode_api
+from leash.serve.auth import AuthMiddleware
+from leash.serve.errors import ApiError, ErrorBody
+from leash.serve.gateway import routes
+from leash.serve.session_manager import SessionManager
 
 _HTTP_CODES = {405: "wrong_method", 413: "too_large"}
 _NO_ROUTE = (
@@ -23,11 +23,11 @@ _NO_ROUTE = (
 )
 
 
-def create_app(desk: Desk, token: str) -> FastAPI:
+def create_app(sessions: SessionManager, token: str) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        await desk.aclose()
+        await sessions.aclose()
 
     error = {"model": ErrorBody, "description": "The message names the cause and the remedy."}
     app = FastAPI(
@@ -40,9 +40,9 @@ def create_app(desk: Desk, token: str) -> FastAPI:
         responses={"4XX": error, "5XX": error},
         lifespan=lifespan,
     )
-    app.add_middleware(Guard, token=token, max_body_mb=desk.settings.max_body_mb)
-    app.include_router(episodes.router(desk))
-    app.include_router(gateway.router(desk))
+    app.add_middleware(AuthMiddleware, token=token, max_body_mb=sessions.settings.max_body_mb)
+    app.include_router(episode_api.router(sessions))
+    app.include_router(routes.router(sessions))
 
     @app.get("/health", openapi_extra={"security": []})
     async def health() -> dict[str, str]:
@@ -52,11 +52,11 @@ def create_app(desk: Desk, token: str) -> FastAPI:
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:
         """Counts in Prometheus's format."""
-        return Response(generate_latest(desk.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(sessions.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def refuse(request: Request, error: Exception) -> Response:
         refusal = _refusal(error)
-        desk.metrics.refused.labels(refusal.code).inc()
+        sessions.metrics.refused.labels(refusal.code).inc()
         return refusal.response()
 
     for kind in (LeashError, HTTPException, RequestValidationError):
@@ -65,22 +65,22 @@ def create_app(desk: Desk, token: str) -> FastAPI:
     return app
 
 
-def _refusal(error: Exception) -> Refusal:
+def _refusal(error: Exception) -> ApiError:
     match error:
-        case Refusal():
+        case ApiError():
             return error
         case HTTPException(status_code=404):
-            return Refusal(404, "not_found", _NO_ROUTE)
+            return ApiError(404, "not_found", _NO_ROUTE)
         case HTTPException():
             code = _HTTP_CODES.get(error.status_code, "bad_request")
-            return Refusal(error.status_code, code, error.detail, error.headers)
+            return ApiError(error.status_code, code, error.detail, error.headers)
         case RequestValidationError(body=bytes()):
-            return Refusal(400, "bad_request", "Send JSON, with `Content-Type: application/json`.")
+            return ApiError(400, "bad_request", "Send JSON, with `Content-Type: application/json`.")
         case RequestValidationError():
             # FastAPI's own answer repeats the input, which may be a screenshot or a secret.
             problems = [
                 f"{'.'.join(map(str, problem['loc'])):.200}: {problem['msg']:.200}."
                 for problem in error.errors()[:5]
             ]
-            return Refusal(400, "bad_request", " ".join(problems))
-    return Refusal(500, "failed", str(error))
+            return ApiError(400, "bad_request", " ".join(problems))
+    return ApiError(500, "failed", str(error))

@@ -9,12 +9,12 @@ from leash import dialects
 from leash.config import Config
 from leash.core import Tracker
 from leash.errors import LeashError, suggestion
+from leash.runner.policies import load_policy
 from leash.runs import Run
-from leash.serve.resumable import ResumableGated
-from leash.strategies import Arm, arms
+from leash.serve.resumable import ResumableGatedStrategy
+from leash.strategies import StrategySpec, registry
 from leash.strategies.base import Strategy
 from leash.tasks import Task
-from leash.workflows.policies import load_policy
 
 NAMES = ("leash", "weak", "strong", "random")
 
@@ -37,15 +37,15 @@ def muted(config: Config, *, weak: bool, strong: bool) -> tuple[Config, str | No
     return config.model_copy(update=update), reason
 
 
-def choose(name: str, config: Config, out: Path) -> Arm:
+def choose(name: str, config: Config, out: Path) -> StrategySpec:
     match name:
         case "weak":
-            return replace(arms.WEAK, collects=True)
+            return replace(registry.WEAK, collects=True)
         case "strong":
-            return replace(arms.STRONG, manager=False)
+            return replace(registry.STRONG, manager=False)
         case "random":
             rate = _rate_to_match(config, out)
-            return Arm(name, lambda task: _by_lot(task, rate))
+            return StrategySpec(name, lambda task: _by_lot(task, rate))
         case "leash":
             return _gated(config, out)
     raise LeashError(f"`leash serve` has no strategy {name!r}. {suggestion(name, NAMES)}")
@@ -68,7 +68,7 @@ def _by_lot(task: Task, rate: float) -> Strategy:
     return Strategy("strong" if random.Random(task.id).random() < rate else "weak")
 
 
-def _gated(config: Config, out: Path) -> Arm:
+def _gated(config: Config, out: Path) -> StrategySpec:
     if not config.policy.exists():
         raise LeashError(
             f"There is no policy at {config.policy}. Collect a bank with "
@@ -77,6 +77,6 @@ def _gated(config: Config, out: Path) -> Arm:
     policy = load_policy(config)
     tracker = Tracker.beside(config.policy) if config.gate.hold_rate else None
     return replace(
-        arms.gated(policy),
-        strategy=lambda task: ResumableGated(policy, config.gate, task.id, tracker),
+        registry.gated(policy),
+        strategy=lambda task: ResumableGatedStrategy(policy, config.gate, task.id, tracker),
     )

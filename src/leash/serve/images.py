@@ -7,7 +7,7 @@ import re
 import PIL.Image
 
 from leash.observation import Screenshot
-from leash.serve.refusal import Refusal
+from leash.serve.errors import ApiError
 
 _DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
 
@@ -18,13 +18,13 @@ def read_image(encoded: str, max_megapixels: float) -> Screenshot:
     try:
         content = base64.b64decode(encoded[prefix.end() if prefix else 0 :], validate=True)
     except ValueError as error:
-        raise Refusal(
+        raise ApiError(
             400,
             "bad_image",
             "An image must be in the request itself, as base64 or a base64 data URL. "
             "leash fetches no URL and opens no file.",
         ) from error
-    too_large = Refusal(
+    too_large = ApiError(
         413,
         "too_large",
         f"An image has more than {max_megapixels:g} megapixels. "
@@ -38,7 +38,7 @@ def read_image(encoded: str, max_megapixels: float) -> Screenshot:
     except PIL.Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, SyntaxError, ValueError) as error:
-        raise Refusal(
+        raise ApiError(
             400, "bad_image", "An image is cut short, or is not a PNG, JPEG, WebP or GIF."
         ) from error
 

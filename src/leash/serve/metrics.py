@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from leash import events
-from leash.runs import Record
+from leash.runs import EpisodeLog
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80)
 
@@ -37,7 +37,7 @@ class Metrics:
     def count(self, event: events.Event) -> None:
         match event:
             case events.Started():
-                (self._resumed if Record([event]).resumed else self._started).inc()
+                (self._resumed if EpisodeLog([event]).resumed else self._started).inc()
             case events.Acted():
                 self._steps.labels(event.actor).inc()
             case events.Gated():

@@ -7,12 +7,12 @@ from leash.core import Decision, Policy, Tracker
 from leash.errors import LeashError
 from leash.prompt import State
 from leash.protocols import Meter
-from leash.runs import Record, Run
-from leash.strategies.gated import Gated, GateSettings
+from leash.runs import EpisodeLog, Run
+from leash.strategies.gated import GatedStrategy, GateSettings
 from leash.transcript import Transcript
 
 
-class ResumableGated(Gated):
+class ResumableGatedStrategy(GatedStrategy):
     """The leash strategy, which `resume` brings back to where a conversation paused."""
 
     def __init__(
@@ -21,10 +21,10 @@ class ResumableGated(Gated):
         super().__init__(policy, settings, seed, tracker)
         self._tracker = tracker
         self._mid_task = False
-        self._counted: Record | None = None
+        self._counted: EpisodeLog | None = None
         """The conversation as it was when the tracker last heard of it."""
 
-    def resume(self, past: Record, run: Run, *, handed_over: bool) -> None:
+    def resume(self, past: EpisodeLog, run: Run, *, handed_over: bool) -> None:
         """Show the gate all that it saw before the pause, since its scores depend on that."""
         self._mid_task = bool(past.of(events.Acted))
         first_query = past.of(events.Queried)[:1]
@@ -38,7 +38,7 @@ class ResumableGated(Gated):
         # A held rate may have moved the thresholds since, so what fired just now does not count.
         self._gate.escalated = self.first == "strong"
         if ends := [i for i, event in enumerate(past.log) if isinstance(event, events.Ended)]:
-            self._counted = Record(past.log[: ends[-1]])
+            self._counted = EpisodeLog(past.log[: ends[-1]])
 
     async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision | None:
         """The initial gate was calibrated on first prompts, so it is never asked in mid-task."""

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from leash import events
 from leash.actions import Action
 from leash.observation import Element
-from leash.runs import Record
+from leash.runs import EpisodeLog
 from leash.transcript import Actor
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$"
@@ -25,7 +25,7 @@ class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
 
-class Start(_Body):
+class StartRequest(_Body):
     instruction: str = Field(min_length=1, max_length=100_000)
     id: Id | None = None
     """Your own name for the task. Starting it again resumes it, or says that it is finished."""
@@ -55,7 +55,7 @@ class Screen(_Body):
     """The page's address. It is logged and never fetched."""
 
 
-class Step(Screen):
+class StepRequest(Screen):
     step: Count
     """0 at first, then one more each time. Sending a number again gets the same answer, free."""
     error: str | None = Field(None, max_length=10_000)
@@ -70,7 +70,7 @@ _BOTH: dict[str, Any] = {
 }
 
 
-class Verdict(_Body):
+class OutcomeRequest(_Body):
     model_config = ConfigDict(json_schema_extra={"not": _BOTH})
 
     score: float | None = Field(None, ge=0, le=1)
@@ -87,12 +87,12 @@ class Verdict(_Body):
         return self
 
 
-class Report(Verdict):
+class EpisodeOutcomeRequest(OutcomeRequest):
     last: Screen | None = None
     """The screen after the last actions, which a Manager needs to judge the episode."""
 
 
-class Status(_Body):
+class StatusResponse(_Body):
     id: str
     status: Literal["open", "finished", "error"]
     step: int
@@ -106,7 +106,7 @@ class Status(_Body):
     error: str | None = None
 
     @classmethod
-    def of(cls, name: str, record: Record, *, next_step: int | None = None) -> Self:
+    def of(cls, name: str, record: EpisodeLog, *, next_step: int | None = None) -> Self:
         """Only an open episode has a `next_step`."""
         closed: Literal["finished", "error"] = "finished" if record.ended else "error"
         return cls(
@@ -121,7 +121,7 @@ class Status(_Body):
         )
 
 
-class Decision(_Body):
+class GateResponse(_Body):
     gate: events.GateName
     score: float
     """Higher speaks for handing over."""
@@ -130,7 +130,7 @@ class Decision(_Body):
     fired: bool
 
 
-class Turn(_Body):
+class StepResponse(_Body):
     step: int
     actions: list[Action]
     """Carry them out in order. There are none when a reply was unreadable: just go on."""
@@ -143,6 +143,6 @@ class Turn(_Body):
     """The model's own words."""
     problem: str | None
     """Why the reply could not be read."""
-    gates: list[Decision]
+    gates: list[GateResponse]
     cost_usd: float | None
     """Of this step. Null when a price is unknown."""

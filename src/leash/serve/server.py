@@ -15,14 +15,14 @@ from fastapi import FastAPI
 
 from leash.config import Config
 from leash.errors import LeashError
-from leash.runner.crew import Crew
-from leash.runner.local import fingerprint
+from leash.runner.model_loader import ModelLoader
+from leash.runner.runner import fingerprint
 from leash.runs import Run
 from leash.runs.defaults import as_started
 from leash.serve import deployment
 from leash.serve.app import create_app
-from leash.serve.desk import GRACE_S, Desk
-from leash.serve.doors import Doors
+from leash.serve.endpoints import Endpoints
+from leash.serve.session_manager import GRACE_S, SessionManager
 
 
 async def serve(
@@ -34,18 +34,18 @@ async def serve(
         raise LeashError("LEASH_TOKEN has a space or a character that no header can carry.")
     token = given or secrets.token_urlsafe(32)
     with listen(host, port) as listener:
-        async with open_desk(config, strategy, out) as desk:
+        async with open_sessions(config, strategy, out) as sessions:
             address = f"[{host}]" if ":" in host else host
             tell(f"Serving {strategy} at http://{address}:{listener.getsockname()[1]}/v1")
             tell(f"Token: {'the one in LEASH_TOKEN' if given else token}")
             tell(f"Log: {out}")
-            for name, door in (
-                ("episode API", desk.doors.episodes),
-                ("gateway", desk.doors.gateway),
+            for name, endpoint in (
+                ("episode API", sessions.endpoints.episodes),
+                ("gateway", sessions.endpoints.gateway),
             ):
-                if door.shut:
-                    tell(f"The {name} is shut. {door.shut}")
-            await answer_on(listener, create_app(desk, token))
+                if endpoint.shut:
+                    tell(f"The {name} is shut. {endpoint.shut}")
+            await answer_on(listener, create_app(sessions, token))
 
 
 async def answer_on(listener: socket.socket, app: FastAPI) -> None:
@@ -55,25 +55,27 @@ async def answer_on(listener: socket.socket, app: FastAPI) -> None:
 
 
 @asynccontextmanager
-async def open_desk(config: Config, strategy: str, out: Path) -> AsyncIterator[Desk]:
+async def open_sessions(config: Config, strategy: str, out: Path) -> AsyncIterator[SessionManager]:
     config = as_started(config, out)
-    arm = deployment.choose(strategy, config, out)
-    loadable, mute = deployment.muted(config, weak=arm.weak, strong=arm.strong)
-    crew = Crew(loadable)
+    spec = deployment.choose(strategy, config, out)
+    loadable, mute = deployment.muted(config, weak=spec.weak, strong=spec.strong)
+    models = ModelLoader(loadable)
     async with AsyncExitStack() as resources:
-        resources.push_async_callback(crew.aclose)
+        resources.push_async_callback(models.aclose)
         # Loaded first, so that a config that cannot work leaves no run behind to conflict with.
-        team = await crew.team(replace(arm, policy=None))
-        doors = Doors.of(team, arm, config.episode, mute)
+        agents = await models.agents(replace(spec, policy=None))
+        endpoints = Endpoints.of(agents, spec, config.episode, mute)
         run = Run.create(out, config.model_dump(mode="json"))
         resources.callback(run.close)
         setup = {
-            "policy": arm.policy and fingerprint(arm.policy),
-            "rate": arm.rate,
-            "collects": arm.collects,
+            "policy": spec.policy and fingerprint(spec.policy),
+            "rate": spec.rate,
+            "collects": spec.collects,
         }
-        run.pin(arm.name, setup | crew.stamp(team))
-        yield Desk(run, arm, doors, config.ledger(run.records(), serving=True), config.serve)
+        run.check_setup_unchanged(spec.name, setup | models.stamp(agents))
+        yield SessionManager(
+            run, spec, endpoints, config.ledger(run.records(), serving=True), config.serve
+        )
 
 
 def http_server(app: FastAPI) -> uvicorn.Server:

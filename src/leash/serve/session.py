@@ -11,17 +11,16 @@ from leash import events
 from leash.actions import Action
 from leash.errors import CapReached, EnvironmentBroken, LeashError
 from leash.observation import Observation
-from leash.prompt import Generation
-from leash.protocols import Journal, Manager, Meter, Reply
-from leash.serve.chat.dialect import Asked
-from leash.serve.refusal import Refusal
+from leash.prompt import Generation, Role, Usage
+from leash.protocols import BillableT, EventSink, Manager, Meter
+from leash.serve.errors import ApiError
+from leash.serve.gateway.dialect import ChatObservation
 from leash.tasks import Task
 from leash.transcript import Transcript
-from leash.usage import Role, Usage
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ClientOutcome:
     """How a client's episode came to its end. With neither score nor error it is unjudged."""
 
     score: float | None = None
@@ -31,7 +30,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Answer:
+class StepResult:
     """What the loop did between taking an observation and asking for the next."""
 
     step: int
@@ -46,20 +45,20 @@ class Answer:
     """Why the loop has paused. It goes on at the next observation, and ends at an outcome."""
 
 
-class Tap:
+class StepCollector:
     """The episode's journal and meter, listening in for what the client is told."""
 
     def __init__(
         self,
-        journal: Journal,
-        meter: Callable[[Journal], Meter],
+        sink: EventSink,
+        meter: Callable[[EventSink], Meter],
         listener: Callable[[events.Event], None],
     ) -> None:
-        self._journal, self._listener = journal, listener
+        self._sink, self._listener = sink, listener
         self._meter = meter(self)
         self._events: list[events.Event] = []
         self._generations: dict[str, Generation] = {}
-        self.store = journal.store
+        self.store = sink.store
         self.origin: events.Origin = "checker"
         self.client_prompt = ""
         self.ended = False
@@ -72,14 +71,14 @@ class Tap:
         elif isinstance(event, events.Ended) and event.origin == "checker":
             # The loop takes any score from its environment for a checker's.
             event = event.model_copy(update={"origin": self.origin})
-        self._journal.append(event)
+        self._sink.append(event)
         self.ended |= isinstance(event, events.Ended)
         self._events.append(event)
         self._listener(event)
 
     async def pay(
-        self, role: Role, request: Callable[[], Awaitable[Reply]], ceiling: Usage | None = None
-    ) -> Reply:
+        self, role: Role, request: Callable[[], Awaitable[BillableT]], ceiling: Usage | None = None
+    ) -> BillableT:
         try:
             reply = await self._meter.pay(role, request, ceiling)
         except LeashError as error:
@@ -89,7 +88,7 @@ class Tap:
             self._generations[role] = replace(reply, state=None)
         return reply
 
-    def explained(self, answer: Answer) -> Answer:
+    def explained(self, answer: StepResult) -> StepResult:
         """With what has been logged since the last answer."""
         heard, self._events = self._events, []
         turn = next((e for e in reversed(heard) if isinstance(e, events.Proposed)), None)
@@ -109,18 +108,20 @@ class Session:
     finds the answer waiting.
     """
 
-    def __init__(self, task: Task, tap: Tap, idle_s: float, silence: Outcome) -> None:
+    def __init__(
+        self, task: Task, tap: StepCollector, idle_s: float, silence: ClientOutcome
+    ) -> None:
         self.task, self.tap = task, tap
         self.silence = silence
         """What it means when the client is never heard from again."""
-        self.outcome: Outcome | None = None
+        self.outcome: ClientOutcome | None = None
         self.earlier_steps = 0
         """How many steps a resumed conversation took before its pause."""
         self.heard_at = time.monotonic()
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._idle_s = idle_s
         self._inbox: asyncio.Queue[Observation | None] = asyncio.Queue()
-        self._answers: list[asyncio.Future[Answer | Refusal]] = []
+        self._answers: list[asyncio.Future[StepResult | ApiError]] = []
         self._screen = (1, 1)
         self._over = False
         self._after_help: Observation | None = None
@@ -135,7 +136,7 @@ class Session:
     def busy(self) -> bool:
         return bool(self._answers) and not self._answers[-1].done()
 
-    def ask(self, observation: Observation) -> Awaitable[Answer]:
+    def ask(self, observation: Observation) -> Awaitable[StepResult]:
         """Begin the next step, which the caller may do only while the session is not busy."""
         self._answers.append(asyncio.get_running_loop().create_future())
         self._screen = observation.screen
@@ -145,18 +146,18 @@ class Session:
             self._inbox.put_nowait(observation)
         return self.answer(self.steps - 1)
 
-    async def answer(self, step: int) -> Answer:
+    async def answer(self, step: int) -> StepResult:
         answer = await asyncio.shield(self._answers[step])
-        if isinstance(answer, Refusal):
+        if isinstance(answer, ApiError):
             raise answer
         return answer
 
-    def close(self, outcome: Outcome) -> None:
+    def close(self, outcome: ClientOutcome) -> None:
         if self.outcome is None:
             self.outcome, self.tap.origin = outcome, outcome.origin
             self._inbox.put_nowait(None)
 
-    def finish(self, refusal: Refusal) -> None:
+    def finish(self, refusal: ApiError) -> None:
         """The loop has stopped. Whoever still waits for a step gets `refusal`."""
         if self.busy:
             self._answers[-1].set_result(refusal)
@@ -200,9 +201,9 @@ class Session:
     ) -> None:
         if self.busy:
             self.heard_at = time.monotonic()
-            answer = Answer(self.steps - 1, tuple(actions), over, needs_person=needs_person)
+            answer = StepResult(self.steps - 1, tuple(actions), over, needs_person=needs_person)
             self._answers[-1].set_result(self.tap.explained(answer))
-            if isinstance(self._shown, Asked):
+            if isinstance(self._shown, ChatObservation):
                 self._shown.release()
 
     async def _hear(self) -> Observation | None:
@@ -212,7 +213,7 @@ class Session:
         finally:
             expiry.cancel()
 
-    def _verdict(self) -> Outcome:
+    def _verdict(self) -> ClientOutcome:
         assert self.outcome
         if self.outcome.error is not None:
             raise EnvironmentBroken(self.outcome.error)
@@ -224,7 +225,7 @@ class Session:
 
 
 @dataclass(frozen=True)
-class SightedManager:
+class ManagerRequiringScreen:
     """Gives no verdict on an episode whose client did not send its last screen."""
 
     manager: Manager

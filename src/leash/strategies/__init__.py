@@ -1,5 +1,5 @@
 """Who acts next. Baselines and ablations are strategies, never a second loop."""
 
-from leash.strategies.arms import Arm
+from leash.strategies.registry import StrategySpec
 
-__all__ = ["Arm"]
+__all__ = ["StrategySpec"]

@@ -29,7 +29,7 @@ class Strategy:
         self.first = first
         self.shadow: Gate | None = None
         """The gate that watches the strong agent, if any does."""
-        self.withholds = False
+        self.shadow_is_control = False
         """Whether that gate fires without effect in this episode."""
 
     @property
@@ -56,7 +56,7 @@ class Strategy:
         return None
 
 
-class Selective(Strategy):
+class SelectiveStrategy(Strategy):
     """Keeps the weak agent on the tasks that look easy, so its episodes would bias a bank."""
 
     @property

@@ -4,12 +4,12 @@ import random
 
 from pydantic import Field
 
+from leash._util.settings import Settings
 from leash.core import Decision, Policy, ShadowRules, Tracker
 from leash.dialects.variants import check_page
 from leash.observation import Observation
 from leash.prompt import State
 from leash.protocols import Meter
-from leash.settings import Settings
 from leash.strategies.base import Draft, Strategy
 from leash.transcript import Transcript
 
@@ -29,7 +29,7 @@ class GateSettings(Settings):
     gated episodes cannot grow a bank, since it would never learn how flagged tasks end."""
 
 
-class Gated(Strategy):
+class GatedStrategy(Strategy):
     def __init__(
         self, policy: Policy, settings: GateSettings, seed: str, tracker: Tracker | None = None
     ) -> None:
@@ -40,7 +40,7 @@ class Gated(Strategy):
         self._policy = policy
         self._unbiased = settings.let_through > 0
         self.shadow = self._gate if settings.shadow else None
-        self.withholds = random.Random(f"withhold {seed}").random() < settings.withhold
+        self.shadow_is_control = random.Random(f"withhold {seed}").random() < settings.withhold
         if policy.budget == 1 and self._gate.escalate().fired:
             # A policy that hands over every task is the strong agent, and costs no more than it.
             self.first, self.shadow = "strong", None

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from leash._util.terminal import read_line
+from leash._util.text import printable
 from leash.actions import Action, describe
-from leash.terminal import read_line
-from leash.text import printable
 from leash.transcript import Transcript
 
 

@@ -11,14 +11,14 @@ from functools import partial
 
 from leash.actions import Action, CallUser
 from leash.observation import Observation, Size
+from leash.prompt import Usage
 from leash.protocols import Meter, StrongAgent
-from leash.strong import briefing, pictures
+from leash.strong import images, prompts
 from leash.strong.approval import Approver
 from leash.strong.billing import pay
-from leash.strong.conversation import Answer, Call, ComputerApi, Exchange, Reply
+from leash.strong.conversation import Call, ComputerApi, Exchange, ModelTurn, ToolResult
 from leash.strong.settings import StrongSettings
 from leash.transcript import RECONSIDER, Transcript, Turn
-from leash.usage import Usage
 
 TOOL_TOKENS, EXCHANGE_TOKENS, ANSWER_TOKENS = 7000, 128, 96
 """More than a provider adds for the tool's description, for each exchange and for each result."""
@@ -56,7 +56,7 @@ class ComputerAgent:
         if turn.problem and (turn.actions or not reply.calls):
             # A call that is half written, or flagged and not approved, has no valid answer.
             # The model hears why at its next turn.
-            reply = Reply(reply.usage.model_copy(update={"output_tokens": 0}))
+            reply = ModelTurn(reply.usage.model_copy(update={"output_tokens": 0}))
         self._history = [*history[:-1], replace(history[-1], reply=reply)]
         self._asked, self._turn = transcript, turn
         return turn
@@ -67,10 +67,12 @@ class ComputerAgent:
         if asked and asked.observation.screenshot == observation.screenshot:
             picture = self._history[-1].picture
         else:
-            picture = await pictures.encode(observation.screenshot, self._sized)
+            picture = await images.encode(observation.screenshot, self._sized)
         scale = picture.size[0] / observation.screen[0]
-        opening = briefing.opening(transcript, scale)
-        exchange = Exchange(picture, observation.screen, opening, harder=bool(transcript.dropped))
+        opening = prompts.opening(transcript, scale)
+        exchange = Exchange(
+            picture, observation.screen, opening, high_effort=bool(transcript.dropped)
+        )
         if asked is None:
             return exchange
         reply = self._history[-1].reply
@@ -97,12 +99,12 @@ class ComputerAgent:
         last = self._history[-1].reply
         if self._turn.problem and not (last and last.wire):
             yield f"Nothing in your last reply was carried out. {self._turn.problem}"
-        if others := briefing.steps_since(transcript, len(asked.steps) + ran, scale):
+        if others := prompts.steps_since(transcript, len(asked.steps) + ran, scale):
             yield from ("Steps since then:", *others)
         if transcript.instruction != asked.instruction:
             yield f"The task is now: {transcript.instruction}"
         if transcript.subgoal != asked.subgoal:
-            yield briefing.subgoal(transcript)
+            yield prompts.subgoal(transcript)
         if transcript.dropped:
             yield RECONSIDER
 
@@ -113,11 +115,11 @@ class ComputerAgent:
         first = history[0]
         return [replace(first, answers=(), note=first.opening, same_screen=False), *history[1:]]
 
-    async def _read(self, reply: Reply, transcript: Transcript) -> Turn:
+    async def _read(self, reply: ModelTurn, transcript: Transcript) -> Turn:
         if reply.problem or not (reply.calls or reply.text.strip()):
             return Turn("strong", (), reply.text, problem=reply.problem or "The reply was empty.")
         if not reply.calls:
-            return Turn("strong", (briefing.ending(reply.text),), reply.text)
+            return Turn("strong", (prompts.ending(reply.text),), reply.text)
         actions, problem = _readable(reply.calls)
         words = reply.text
         if checks := [check for call in reply.calls for check in call.checks]:
@@ -129,11 +131,11 @@ class ComputerAgent:
         return Turn("strong", actions, words, problem=None if actions else problem)
 
     def _sized(self, size: Size) -> Size:
-        return self._api.allowed_size(pictures.fit(size, self._settings.screenshot_px))
+        return self._api.allowed_size(images.fit(size, self._settings.screenshot_px))
 
     def _ceiling(self, history: Sequence[Exchange]) -> Usage:
         """No token is shorter than a byte, and a reply comes back no longer than it was billed."""
-        tokens = TOOL_TOKENS + len(briefing.SYSTEM.encode())
+        tokens = TOOL_TOKENS + len(prompts.SYSTEM.encode())
         for exchange in history:
             errors = "".join(answer.error or "" for answer in exchange.answers)
             tokens += (
@@ -156,9 +158,9 @@ def _readable(calls: Sequence[Call]) -> tuple[tuple[Action, ...], str | None]:
     return actions, None
 
 
-def _answers(calls: Sequence[Call], outcome: Observation | None) -> Iterator[Answer]:
+def _answers(calls: Sequence[Call], outcome: Observation | None) -> Iterator[ToolResult]:
     if outcome is None:
-        yield from (Answer(call, NOT_RUN) for call in calls)
+        yield from (ToolResult(call, NOT_RUN) for call in calls)
         return
     ran, halted = outcome.executed, False
     for call in calls:
@@ -169,4 +171,4 @@ def _answers(calls: Sequence[Call], outcome: Observation | None) -> Iterator[Ans
             error = outcome.error or NOT_RUN
             error += f" The {ran} actions before that one ran." if ran else ""
         ran, halted = ran - len(call.actions), error is not None
-        yield Answer(call, error)
+        yield ToolResult(call, error)

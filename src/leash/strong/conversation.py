@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from leash.actions import Action, Hold
 from leash.observation import Size
+from leash.prompt import Usage
 from leash.strong.approval import SafetyCheck
-from leash.strong.pictures import Picture
-from leash.usage import Usage
+from leash.strong.images import EncodedImage
 
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 """What reading a call raises when its arguments are not as documented."""
@@ -26,7 +26,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelTurn:
     usage: Usage
     wire: tuple[dict[str, Any], ...] = field(default=(), repr=False)
     """Exactly what the provider sent, since signed reasoning must go back untouched."""
@@ -37,7 +37,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolResult:
     call: Call
     error: str | None = None
 
@@ -46,17 +46,17 @@ class Answer:
 class Exchange:
     """What the model was told at one turn, and what it replied."""
 
-    picture: Picture
+    picture: EncodedImage
     screen: Size
     opening: str
     """All that the model needs if this exchange is, or becomes, the first."""
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[ToolResult, ...] = ()
     """One for each call of the reply before."""
     note: str = ""
     same_screen: bool = False
     """Nothing has run since the exchange before."""
-    harder: bool = False
-    reply: Reply | None = None
+    high_effort: bool = False
+    reply: ModelTurn | None = None
 
     def point(self, x: float, y: float) -> tuple[int, int]:
         """From the picture's pixels to the screen's. Its far edge counts as still on it."""
@@ -70,7 +70,7 @@ class Exchange:
 
 
 class ComputerApi(Protocol):
-    async def act(self, history: Sequence[Exchange], session: str) -> Reply:
+    async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
         """The reply to the last exchange. The first one has no answers."""
 
     def allowed_size(self, size: Size) -> Size: ...

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import httpx2
 from pydantic_core import to_json
 
+from leash._util.text import printable, read_json
 from leash.errors import LeashError, ModelBroken
+from leash.prompt import BilledFailure, ReplyTimeout
 from leash.strong import retries
 from leash.strong.settings import StrongSettings
-from leash.text import printable, read_json
-from leash.usage import BilledFailure, ReplyTimeout
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
     from openai import AsyncOpenAI
 
 Json = dict[str, Any]
-Read = TypeVar("Read")
+ResponseT = TypeVar("ResponseT")
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 8.0
 SDK_TIMEOUT = httpx2.Timeout(None, connect=10)
@@ -58,7 +58,7 @@ def ambient_headers(vendor: str, settings: StrongSettings) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class ApiClient:
     settings: StrongSettings
     client: "AsyncAnthropic | AsyncOpenAI" = field(repr=False)
     sdk_error: type[Exception]
@@ -66,8 +66,8 @@ class Endpoint:
     headers: Mapping[str, Any] = field(default_factory=dict)
 
     async def post(
-        self, path: str, body: Json, read: Callable[[Json], Read], **headers: str
-    ) -> Read:
+        self, path: str, body: Json, read: Callable[[Json], ResponseT], **headers: str
+    ) -> ResponseT:
         """Send `body` and `read` the answer. No error that comes out of here holds the key."""
         # Bytes skip the SDKs' walk over the body, which is slow with screenshots in it.
         content = to_json(body)
@@ -96,8 +96,12 @@ class Endpoint:
             return None
 
     async def _attempts(
-        self, path: str, content: bytes, read: Callable[[Json], Read], headers: Mapping[str, str]
-    ) -> Read:
+        self,
+        path: str,
+        content: bytes,
+        read: Callable[[Json], ResponseT],
+        headers: Mapping[str, str],
+    ) -> ResponseT:
         """Retries here and not in the SDK, where a wait would look like an unanswered request."""
         deadline, attempt = time.monotonic() + self.settings.timeout_s, 0
         while True:
@@ -115,8 +119,12 @@ class Endpoint:
             attempt += 1
 
     async def _attempt(
-        self, path: str, content: bytes, read: Callable[[Json], Read], headers: Mapping[str, str]
-    ) -> Read:
+        self,
+        path: str,
+        content: bytes,
+        read: Callable[[Json], ResponseT],
+        headers: Mapping[str, str],
+    ) -> ResponseT:
         response = await self.client.post(
             path, cast_to=httpx2.Response, content=content, options=self._options(headers)
         )

@@ -1,9 +1,9 @@
 """A strong model in this process."""
 
+from leash.models.local import LocalBackend
+from leash.models.settings import LocalSettings
 from leash.protocols import Dialect, Meter, StrongAgent, TextModel
 from leash.strong.text_agent import TextAgent
-from leash.weak.local import LocalBackend
-from leash.weak.settings import LocalSettings
 
 
 class LocalProvider:

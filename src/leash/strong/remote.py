@@ -9,13 +9,12 @@ from typing import Any
 from pydantic_core import to_json
 
 from leash.observation import Size
-from leash.prompt import Generation, Image, Prompt
+from leash.prompt import BilledFailure, Generation, Image, Prompt, Usage
 from leash.protocols import Dialect, TextModel
-from leash.strong import pictures, plain
+from leash.strong import dom_as_chat, images
 from leash.strong.dialect import strong_dialect
-from leash.strong.endpoint import Endpoint, FailedInside
-from leash.strong.pictures import Picture
-from leash.usage import BilledFailure, Usage
+from leash.strong.endpoint import ApiClient, FailedInside
+from leash.strong.images import EncodedImage
 
 REASONING_TOKENS = 4096
 """Room beyond the prompt's own limit, which was set with no reasoning in mind."""
@@ -26,13 +25,13 @@ TEMPLATE_TOKENS, MESSAGE_TOKENS = 512, 32
 @dataclass(frozen=True)
 class TextRequest:
     prompt: Prompt
-    pictures: Mapping[Image, Picture]
+    pictures: Mapping[Image, EncodedImage]
     max_tokens: int
-    harder: bool
+    high_effort: bool
 
 
 class RemoteProvider(ABC):
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: ApiClient) -> None:
         self.endpoint = endpoint
         self.settings = endpoint.settings
         self.provider_id = self.settings.provider_id
@@ -57,17 +56,17 @@ class RemoteProvider(ABC):
 
     def image_tokens(self, size: Size) -> int:
         """At most. An unknown model may tile the picture, or charge a flat rate for a small one."""
-        return 2 * pictures.patches(size) + 4096
+        return 2 * images.patches(size) + 4096
 
     def reply_tokens(self, prompt: Prompt) -> int:
         return self.settings.max_tokens or prompt.max_tokens + REASONING_TOKENS
 
     def prompt_tokens(self, prompt: Prompt) -> int:
         """At most, because no token is shorter than a byte."""
-        images = sum(self.image_tokens(image.size) for image in prompt.images)
+        pixels = sum(self.image_tokens(image.size) for image in prompt.images)
         framing = TEMPLATE_TOKENS + MESSAGE_TOKENS * len(prompt.messages)
         schemas = {name: value for name, value in (prompt.chat or {}).items() if name != "messages"}
-        return framing + len(prompt.text.encode()) + len(to_json(schemas)) + images
+        return framing + len(prompt.text.encode()) + len(to_json(schemas)) + pixels
 
     def usage(self, **counts: Any) -> Usage:
         """Under the configured name, which prices are looked up by, whatever the server echoes."""
@@ -100,29 +99,29 @@ class RemoteModel:
 
     def __init__(self, provider: RemoteProvider) -> None:
         self._provider = provider
-        self._pictures: dict[Image, Picture] = {}
+        self._pictures: dict[Image, EncodedImage] = {}
 
-    async def generate(self, prompt: Prompt, *, harder: bool = False) -> Generation:
-        chat = plain.as_chat(prompt)
+    async def generate(self, prompt: Prompt, *, high_effort: bool = False) -> Generation:
+        chat = dom_as_chat.as_chat(prompt)
         encoded = {image: await self._encode(image) for image in dict.fromkeys(chat.images)}
         self._pictures = encoded
         limit = self._provider.reply_tokens(prompt)
-        generation = await self._provider.write(TextRequest(chat, encoded, limit, harder))
+        generation = await self._provider.write(TextRequest(chat, encoded, limit, high_effort))
         if generation.cut_off:
             return generation
         if prompt.plain:
-            return replace(generation, text=plain.as_continuation(generation.text))
+            return replace(generation, text=dom_as_chat.as_continuation(generation.text))
         return replace(generation, text=_through_stop(generation.text, prompt))
 
     def ceiling(self, prompt: Prompt) -> Usage:
         provider = self._provider
-        longest = provider.prompt_tokens(plain.as_chat(prompt))
+        longest = provider.prompt_tokens(dom_as_chat.as_chat(prompt))
         return provider.ceiling(longest, provider.reply_tokens(prompt))
 
-    async def _encode(self, image: Image) -> Picture:
+    async def _encode(self, image: Image) -> EncodedImage:
         if known := self._pictures.get(image):
             return known
-        return await pictures.encode(
+        return await images.encode(
             image.screenshot, lambda _: self._provider.allowed_size(image.size)
         )
 

@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from leash._util.loopback import is_loopback
 from leash.dialects.dom import HISTORY_CHARS
-from leash.loopback import is_loopback
-from leash.weak.settings import ModelSettings
+from leash.models.settings import ModelSettings
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
-Tool = Literal["computer_toolset_20260801", "computer_20251124", "computer_20250124"]
+ComputerToolVersion = Literal["computer_toolset_20260801", "computer_20251124", "computer_20250124"]
 
 _OWN_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _USUAL_KEYS = {
@@ -45,7 +45,7 @@ class StrongSettings(ModelSettings):
     """How many more may pile up before they go at once, since each trim costs the cache."""
     screenshot_px: int = Field(1280, ge=256, le=2000)
     """The longest side of a screenshot as a computer tool gets it."""
-    tool: Tool | None = None
+    tool: ComputerToolVersion | None = None
     """Anthropic's tool version. The newest that the model has, unless set."""
     constrained: bool = False
     """Hold a local model or a llama.cpp server to the replies that the dom dialect can list."""
@@ -102,7 +102,7 @@ class StrongSettings(ModelSettings):
         """The longest reply of a model with a computer tool."""
         return self.max_tokens or 8192
 
-    def effort_for(self, *, harder: bool) -> Effort:
+    def effort_for(self, *, high_effort: bool) -> Effort:
         usual = self.effort or "medium"
         above = EFFORTS[min(max(EFFORTS.index(usual) + 1, EFFORTS.index("low")), len(EFFORTS) - 1)]
-        return (self.reconsider_effort or above) if harder else usual
+        return (self.reconsider_effort or above) if high_effort else usual

@@ -25,7 +25,7 @@ class TextAgent:
 
     async def propose(self, transcript: Transcript) -> Turn:
         prompt = self.dialect.prompt(transcript)
-        request = partial(self.model.generate, prompt, harder=transcript.dropped is not None)
+        request = partial(self.model.generate, prompt, high_effort=transcript.dropped is not None)
         ceiling = self.model.ceiling(prompt)
         try:
             generation = await pay(self.meter, "strong", request, ceiling)

@@ -8,10 +8,10 @@ import html
 import PIL.Image
 from playwright.async_api import Browser, Dialog
 
+from leash._util.key_names import chord
 from leash.actions import Action, Click, Key, Move, Type
 from leash.envs.secrets import Secrets
 from leash.errors import BadAction
-from leash.keys import chord
 from leash.observation import Element, Observation, Screenshot, Size
 
 WIDTH, HEIGHT, MARGIN, ROW = 440, 200, 16, 32

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from playwright.async_api import Error
 
-from leash.envs.browser.window import Window
+from leash.envs.browser.window import BrowserWindow
 
 SIGN_OUT = re.compile(r"(?:log|sign)[-_]?(?:out|off)(?:\.php|\.aspx)?(?:[/?&]|$)", re.IGNORECASE)
 _SIGN_IN = re.compile(r"[/_-](?:log|sign)[-_]?[io]n(?:\.\w+)?(?:/|$)", re.IGNORECASE)
@@ -41,7 +41,7 @@ class SignInSigns:
         return self.unauthorised or (self.elsewhere and (self.form or self.address))
 
 
-async def sign_in_signs(window: Window, start_url: str) -> SignInSigns:
+async def sign_in_signs(window: BrowserWindow, start_url: str) -> SignInSigns:
     """A page that is behind a dialog, or is just leaving, shows none."""
     found = None
     with suppress(Error):

@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from playwright.async_api import CDPSession, Error, Page
 
+from leash._util.key_names import chord
 from leash.actions import (
     WHEEL_CLICK_PX,
     Action,
@@ -26,7 +27,6 @@ from leash.actions import (
 from leash.envs.browser.controls import Controls
 from leash.envs.browser.document import Document, Listing
 from leash.errors import BadAction
-from leash.keys import chord
 from leash.observation import Screenshot, Size
 
 DRAG_STEPS = 8

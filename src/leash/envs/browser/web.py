@@ -8,27 +8,26 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from playwright.async_api import BrowserContext, Error, Frame, Request
 
+from leash._util.programs import CommandContext
+from leash._util.scores import PASS_SCORE
 from leash.actions import Action, Finish
-from leash.envs import checks
-from leash.envs.browser.border import Border, Territory
+from leash.envs.browser.chromium import Chromium, browser_faults, first_line
 from leash.envs.browser.document import FRAME_TIMEOUT_S, MAX_FRAMES, Document
-from leash.envs.browser.hands import Hands
-from leash.envs.browser.outline import Outline
-from leash.envs.browser.sight import Sight
+from leash.envs.browser.element_list import ElementList
+from leash.envs.browser.login import SavedLogin
+from leash.envs.browser.navigation_guard import AllowedSites, NavigationGuard
+from leash.envs.browser.page_actor import PageActor
+from leash.envs.browser.page_observer import PageObserver
 from leash.envs.browser.sign_in import SIGN_OUT, sign_in_signs
-from leash.envs.browser.window import Window
-from leash.envs.chromium import Chromium, browser_faults, first_line
-from leash.envs.login import SavedLogin
-from leash.envs.programs import Place
+from leash.envs.browser.window import BrowserWindow
 from leash.envs.secrets import Secrets
 from leash.envs.settings import EnvironmentSettings
-from leash.envs.setup import Setup
-from leash.envs.sites import Sites
 from leash.envs.stepping import run_actions
 from leash.errors import BadAction, EnvironmentBroken
 from leash.observation import Observation
-from leash.scores import PASS_SCORE
-from leash.tasks import Task
+from leash.tasks import Task, checks
+from leash.tasks.setup import Setup
+from leash.tasks.sites import Sites
 
 CLOSE_TIMEOUT_S = 10
 
@@ -61,14 +60,14 @@ class WebHost:
         if warning := settings.sandbox_warning:
             logging.getLogger(__name__).warning(warning)
         self._chromium = Chromium(settings.chromium, sandbox=settings.sandbox and not warning)
-        self._border: Border | None = None
+        self._border: NavigationGuard | None = None
         self._starting = asyncio.Lock()
 
     @asynccontextmanager
-    async def open(self, task: Task) -> AsyncIterator["Web"]:
+    async def open(self, task: Task) -> AsyncIterator["WebEnvironment"]:
         setup, settings = Setup.of(task), self._settings
-        place = Place(setup.folder, {**os.environ, **checks.task_variables(task, setup)})
-        territory = Territory(Sites([setup.url, *setup.sites, *settings.sites]))
+        place = CommandContext(setup.folder, {**os.environ, **checks.task_variables(task, setup)})
+        territory = AllowedSites(Sites([setup.url, *setup.sites, *settings.sites]))
         login = self._login if self._login and self._login.covers(setup) else None
         if login:
             login.require_unexpired(setup)
@@ -84,31 +83,31 @@ class WebHost:
                 )
                 stack.push_async_callback(_close, context)
                 await context.add_init_script(_IN_PAGE_POPUPS)
-                window = Window(context, territory, settings)
+                window = BrowserWindow(context, territory, settings)
                 await context.new_page()
                 target = await (await window.tab()).session.send("Target.getTargetInfo")
             profile = target["targetInfo"]["browserContextId"]
             stack.enter_context(border.guarding(profile, territory))
-            yield Web(task, setup, place, window, settings, self._secrets, login)
+            yield WebEnvironment(task, setup, place, window, settings, self._secrets, login)
 
     async def aclose(self) -> None:
         await self._chromium.aclose()
 
-    async def _guarded_browser(self) -> Border:
+    async def _guarded_browser(self) -> NavigationGuard:
         async with self._starting:
             browser = await self._chromium.browser()
             if not (self._border and self._border.browser is browser):
-                self._border = await Border.around(browser)
+                self._border = await NavigationGuard.around(browser)
             return self._border
 
 
-class Web:
+class WebEnvironment:
     def __init__(
         self,
         task: Task,
         setup: Setup,
-        place: Place,
-        window: Window,
+        place: CommandContext,
+        window: BrowserWindow,
         settings: EnvironmentSettings,
         secrets: Secrets,
         login: SavedLogin | None,
@@ -116,8 +115,8 @@ class Web:
         """`login` is the saved login, if it holds anything for this task's sites."""
         self._task, self._setup, self._place = task, setup, place
         self._window, self._settings, self._secrets = window, settings, secrets
-        self._hands = Hands(window, secrets, Sites([setup.url, *setup.sites]))
-        self._sight = Sight(window, Outline(secrets, self._hands.typed), settings)
+        self._hands = PageActor(window, secrets, Sites([setup.url, *setup.sites]))
+        self._sight = PageObserver(window, ElementList(secrets, self._hands.typed), settings)
         self._answer = ""
         self._login, self._signed_out = login, False
         if login:

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from playwright.async_api import BrowserContext, Dialog, Error, Page
 
-from leash.envs.browser.border import Territory
 from leash.envs.browser.dialog import OpenDialog
+from leash.envs.browser.navigation_guard import AllowedSites
 from leash.envs.browser.tab import Tab
 from leash.envs.browser.traffic import Traffic
 from leash.envs.settings import EnvironmentSettings
@@ -20,12 +20,12 @@ QUIET_MS, RESTLESS_MS = 100, 1000
 SETTLE_ROUNDS = 4
 NEW_TAB_WAIT_S = 10
 
-Result = TypeVar("Result")
+ResultT = TypeVar("ResultT")
 
 
-class Window:
+class BrowserWindow:
     def __init__(
-        self, context: BrowserContext, territory: Territory, settings: EnvironmentSettings
+        self, context: BrowserContext, territory: AllowedSites, settings: EnvironmentSettings
     ) -> None:
         self.pages: list[Page] = []
         """The one in front comes last."""
@@ -56,8 +56,8 @@ class Window:
         return self._tabs[page]
 
     async def unless_interrupted(
-        self, work: Coroutine[Any, Any, Result], extra_s: float = 0
-    ) -> Result | None:
+        self, work: Coroutine[Any, Any, ResultT], extra_s: float = 0
+    ) -> ResultT | None:
         """None if a dialog opens first, since a page answers nothing while it has one."""
         limit_s = self._settings.timeout_s + extra_s
         working = asyncio.ensure_future(work)

@@ -12,18 +12,17 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+from leash._util.files import write_atomically
+from leash._util.programs import CommandContext, Program
 from leash.actions import Action, Finish, Select, Type, Wait
-from leash.envs import checks
-from leash.envs.desktop.line import Line
-from leash.envs.programs import Place, Program
+from leash.envs.desktop.x11_client import X11Client
 from leash.envs.secrets import Secrets
 from leash.envs.settings import EnvironmentSettings
-from leash.envs.setup import Setup
 from leash.envs.stepping import run_actions
 from leash.errors import BadAction, EnvironmentBroken, LeashError
-from leash.files import write_atomically
 from leash.observation import Observation, Screenshot, Size
-from leash.tasks import Task
+from leash.tasks import Task, checks
+from leash.tasks.setup import Setup
 
 POLL_S = 0.02
 # All that a private desktop's programs inherit: a terminal there must not show the user's keys.
@@ -51,15 +50,15 @@ class DesktopHost:
                 inherited = {k: v for k, v in os.environ.items() if not _is_key(k, settings)}
                 own["DISPLAY"] = settings.display
             else:
-                server = Place(root, inherited, leftover=root)
+                server = CommandContext(root, inherited, leftover=root)
                 own |= await stack.enter_async_context(_private_display(server, settings))
                 own |= {"HOME": str(folder), "LANG": inherited.get("LANG", "C.UTF-8")}
             # The user's own commands get everything, since the agent never sees them.
-            place = Place(folder, {**os.environ, **own})
-            line = await stack.enter_async_context(Line.open(place.variables, settings))
+            place = CommandContext(folder, {**os.environ, **own})
+            line = await stack.enter_async_context(X11Client.open(place.variables, settings))
             await stack.enter_async_context(checks.prepared(setup, place))
             windows = (await line.ask("windows"))["count"]
-            seen = Place(folder, inherited | own, leftover=root)
+            seen = CommandContext(folder, inherited | own, leftover=root)
             program = await stack.enter_async_context(seen.running(setup.command))
             await self._await_window(line, program, windows)
             yield Desktop(task, setup, place, line, program, settings, self._secrets)
@@ -67,7 +66,7 @@ class DesktopHost:
     async def aclose(self) -> None:
         """Nothing is shared between episodes."""
 
-    async def _await_window(self, line: Line, program: Program, before: int) -> None:
+    async def _await_window(self, line: X11Client, program: Program, before: int) -> None:
         deadline = asyncio.get_running_loop().time() + self._settings.timeout_s
         while (await line.ask("windows"))["count"] <= before:
             if program.status.done() and program.status.result() != 0:
@@ -88,8 +87,8 @@ class Desktop:
         self,
         task: Task,
         setup: Setup,
-        place: Place,
-        line: Line,
+        place: CommandContext,
+        line: X11Client,
         program: Program,
         settings: EnvironmentSettings,
         secrets: Secrets,
@@ -155,7 +154,7 @@ def _is_key(name: str, settings: EnvironmentSettings) -> bool:
 
 @asynccontextmanager
 async def _private_display(
-    place: Place, settings: EnvironmentSettings
+    place: CommandContext, settings: EnvironmentSettings
 ) -> AsyncIterator[dict[str, str]]:
     """Yields the variables that lead to it. Without its cookie no other user can connect."""
     authority = place.folder / "Xauthority"

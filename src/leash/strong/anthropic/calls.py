@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from leash import keys
+from leash._util import key_names
 from leash.actions import Action, Click, Drag, Hold, Key, Move, Type, Wait
 from leash.dialects.values import CLICKS, scroll
 from leash.strong.conversation import UNREADABLE, Call, Exchange, holding, unreadable
@@ -25,7 +25,7 @@ def _actions(name: str, given: Json, seen: Exchange) -> list[Action]:
         return dict(zip("xy", seen.point(*given[field]), strict=True))
 
     def held() -> tuple[str, ...]:
-        return keys.split(given["text"]) if given.get("text") else ()
+        return key_names.split(given["text"]) if given.get("text") else ()
 
     match name:
         case _ if name in CLICKS:

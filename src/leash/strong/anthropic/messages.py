@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from leash.prompt import Image, Message, Prompt
-from leash.strong import plain
-from leash.strong.conversation import Answer, Exchange
+from leash.strong import dom_as_chat
+from leash.strong.conversation import Exchange, ToolResult
 from leash.strong.endpoint import Json
-from leash.strong.pictures import Picture
+from leash.strong.images import EncodedImage
 from leash.strong.settings import Effort
 
 _MARK = {"cache_control": {"type": "ephemeral"}}
@@ -16,14 +16,14 @@ def system(text: str) -> list[Json]:
     return [_text(text) | _MARK]
 
 
-def chat(prompt: Prompt, pictures: Mapping[Image, Picture]) -> list[Json]:
+def chat(prompt: Prompt, pictures: Mapping[Image, EncodedImage]) -> list[Json]:
     def content(message: Message) -> list[Json]:
         blocks: list[Json] = []
         for part in message.parts:
             if isinstance(part, Image):
                 blocks.append(_image(pictures[part]))
             elif prompt.plain:
-                blocks += plain.cached_blocks(part)
+                blocks += dom_as_chat.cached_blocks(part)
             elif part.strip():  # Blank text is rejected.
                 blocks.append(_text(part))
         return blocks
@@ -35,12 +35,12 @@ def chat(prompt: Prompt, pictures: Mapping[Image, Picture]) -> list[Json]:
 def conversation(
     history: Sequence[Exchange], toolset: bool, efforts: Mapping[bool, Effort] | None
 ) -> list[Json]:
-    """`efforts` gives the level by `harder`, for a model that takes it from the messages."""
+    """`efforts` gives the level by `high_effort`, for a model that takes it from the messages."""
     messages: list[Json] = []
-    harder = False
+    high_effort = False
     for index, exchange in enumerate(history):
         content = _told(exchange, toolset)
-        shifts = efforts is not None and exchange.harder != harder
+        shifts = efforts is not None and exchange.high_effort != high_effort
         # A change of effort lies dormant after a turn of nothing but results.
         if exchange.note or shifts or not content:
             content.append(_text(exchange.note or "Go on."))
@@ -49,8 +49,8 @@ def conversation(
             content[-1] |= _MARK
         messages.append({"role": "user", "content": content})
         if efforts and shifts:
-            harder = exchange.harder
-            effort = {"effort": efforts[harder]}
+            high_effort = exchange.high_effort
+            effort = {"effort": efforts[high_effort]}
             messages.append({"role": "system", "content": [], "output_config": effort})
         if exchange.reply and exchange.reply.wire:
             messages.append({"role": "assistant", "content": exchange.reply.wire})
@@ -66,7 +66,7 @@ def _told(exchange: Exchange, toolset: bool) -> list[Json]:
     return blocks
 
 
-def _result(answer: Answer, toolset: bool) -> Json:
+def _result(answer: ToolResult, toolset: bool) -> Json:
     return {
         "type": "tool_result",
         "tool_use_id": answer.call.id,
@@ -79,6 +79,6 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-def _image(picture: Picture) -> Json:
+def _image(picture: EncodedImage) -> Json:
     source = {"type": "base64", "media_type": picture.media_type, "data": picture.base64}
     return {"type": "image", "source": source}

@@ -7,17 +7,16 @@ import anthropic
 
 from leash.dialects.base import CUT_OFF
 from leash.observation import Size
-from leash.prompt import Generation
-from leash.strong import briefing, pictures
+from leash.prompt import Generation, Usage
+from leash.strong import images, prompts
 from leash.strong.anthropic import messages
 from leash.strong.anthropic.calls import read_call
 from leash.strong.anthropic.models import TOOL_BETAS, TOOLSET, Abilities
-from leash.strong.conversation import Exchange, Reply
-from leash.strong.endpoint import SDK_TIMEOUT, Endpoint, FailedInside, Json, ambient_headers
-from leash.strong.native import NativeProvider
+from leash.strong.computer_tool import ComputerToolProvider
+from leash.strong.conversation import Exchange, ModelTurn
+from leash.strong.endpoint import SDK_TIMEOUT, ApiClient, FailedInside, Json, ambient_headers
 from leash.strong.remote import TextRequest
 from leash.strong.settings import Effort, StrongSettings
-from leash.usage import Usage
 
 _EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -25,7 +24,7 @@ _LEAST_BUDGET = 1024
 _BUDGETS = {"low": _LEAST_BUDGET, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
 
 
-class AnthropicProvider(NativeProvider):
+class AnthropicProvider(ComputerToolProvider):
     def __init__(self, settings: StrongSettings) -> None:
         key = settings.read_key()
         client = anthropic.AsyncAnthropic(
@@ -35,16 +34,16 @@ class AnthropicProvider(NativeProvider):
         )
         withheld = dict.fromkeys(ambient_headers("ANTHROPIC", settings), anthropic.omit)
         headers = {**withheld, **client.auth_headers}
-        super().__init__(Endpoint(settings, client, anthropic.AnthropicError, key, headers))
+        super().__init__(ApiClient(settings, client, anthropic.AnthropicError, key, headers))
         self._can = Abilities.of(settings.model)
         self._tool = settings.tool or self._can.tool
 
-    async def act(self, history: Sequence[Exchange], session: str) -> Reply:
+    async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
         last, can = history[-1], self._can
-        efforts = {harder: self._effort(harder) for harder in (False, True)}
-        body = self._body(self.settings.turn_tokens, last.harder and not can.effort_by_message)
+        efforts = {high_effort: self._effort(high_effort) for high_effort in (False, True)}
+        body = self._body(self.settings.turn_tokens, last.high_effort and not can.effort_by_message)
         body |= {
-            "system": messages.system(briefing.SYSTEM),
+            "system": messages.system(prompts.SYSTEM),
             "tools": [self._declaration(last.picture.size)],
             "messages": messages.conversation(
                 history, self._tool == TOOLSET, efforts if can.effort_by_message else None
@@ -62,7 +61,7 @@ class AnthropicProvider(NativeProvider):
 
     async def write(self, request: TextRequest) -> Generation:
         said = request.prompt.messages
-        body = self._body(request.max_tokens, request.harder)
+        body = self._body(request.max_tokens, request.high_effort)
         body["messages"] = messages.chat(request.prompt, request.pictures)
         system = [p for m in said if m.role == "system" for p in m.parts if isinstance(p, str)]
         if "".join(system).strip():
@@ -71,18 +70,18 @@ class AnthropicProvider(NativeProvider):
         return Generation(reply.text, reply.usage, cut_off=reply.problem is not None)
 
     def allowed_size(self, size: Size) -> Size:
-        return pictures.fit(size, self._can.max_px, self._can.max_patches)
+        return images.fit(size, self._can.max_px, self._can.max_patches)
 
     def image_tokens(self, size: Size) -> int:
-        return pictures.patches(size) + 16
+        return images.patches(size) + 16
 
-    def _effort(self, harder: bool) -> Effort:
-        effort = self.settings.effort_for(harder=harder)
+    def _effort(self, high_effort: bool) -> Effort:
+        effort = self.settings.effort_for(high_effort=high_effort)
         return self._can.nearest(effort) if self._can.efforts else effort
 
-    def _body(self, max_tokens: int, harder: bool) -> Json:
+    def _body(self, max_tokens: int, high_effort: bool) -> Json:
         body: Json = {"model": self.settings.model, "max_tokens": max_tokens}
-        effort = self._effort(harder)
+        effort = self._effort(high_effort)
         if self._can.efforts:
             body["output_config"] = {"effort": effort}
         if self._can.adaptive_thinking:
@@ -98,7 +97,7 @@ class AnthropicProvider(NativeProvider):
         display = {"display_width_px": size[0], "display_height_px": size[1]}
         return {"type": self._tool, "name": "computer", **display}
 
-    def _read(self, seen: Exchange | None, body: Json) -> Reply:
+    def _read(self, seen: Exchange | None, body: Json) -> ModelTurn:
         if body.get("type") == "error":
             raise FailedInside(body["error"])
         usage, stop, blocks = self._usage(body["usage"]), body["stop_reason"], body["content"]
@@ -107,9 +106,9 @@ class AnthropicProvider(NativeProvider):
         text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
         calls = tuple(read_call(b, seen) for b in blocks if seen and b["type"] == "tool_use")
         if stop == "end_turn" or (stop == "tool_use" and calls):
-            return Reply(usage, tuple(blocks), text, calls)
+            return ModelTurn(usage, tuple(blocks), text, calls)
         problem = CUT_OFF if stop == "max_tokens" else f"The reply stopped early, on {stop}."
-        return Reply(usage, text=text, problem=problem)
+        return ModelTurn(usage, text=text, problem=problem)
 
     def _usage(self, counts: Json) -> Usage:
         read, written = (

@@ -8,15 +8,14 @@ from itertools import groupby
 from typing import Any
 
 from leash.errors import LeashError
-from leash.prompt import Generation, Image, Prompt
+from leash.prompt import BilledFailure, Generation, Image, Prompt, Usage
 from leash.protocols import Meter, StrongAgent, TextModel
-from leash.strong import plain
+from leash.strong import dom_as_chat
 from leash.strong.endpoint import Json
 from leash.strong.openai.client import connect
 from leash.strong.remote import RemoteModel, RemoteProvider, TextRequest
 from leash.strong.settings import EFFORTS, StrongSettings
 from leash.strong.text_agent import TextAgent
-from leash.usage import BilledFailure, Usage
 
 
 class ChatProvider(RemoteProvider):
@@ -44,10 +43,10 @@ class ChatProvider(RemoteProvider):
         post = partial(self.endpoint.post, "/chat/completions", read=partial(self._read, request))
         if body.get("reasoning_effort") in EFFORTS:
             settings = settings.model_copy(update={"effort": body["reasoning_effort"]})
-        effort = {"reasoning_effort": settings.effort_for(harder=request.harder)}
-        if settings.effort or (request.harder and settings.reconsider_effort):
+        effort = {"reasoning_effort": settings.effort_for(high_effort=request.high_effort)}
+        if settings.effort or (request.high_effort and settings.reconsider_effort):
             return await post(body | effort)
-        if request.harder and self._takes_effort:
+        if request.high_effort and self._takes_effort:
             # Nobody has said that this model reasons, and some servers reject the field if not.
             try:
                 return await post(body | effort)
@@ -71,7 +70,7 @@ class ChatProvider(RemoteProvider):
 
     async def choose(self, prompt: Prompt) -> Generation:
         """Continue the text with one of its choices, greedily, as a local model would."""
-        request = TextRequest(prompt, {}, self.reply_tokens(prompt), harder=False)
+        request = TextRequest(prompt, {}, self.reply_tokens(prompt), high_effort=False)
         literals = (json.dumps(choice, ensure_ascii=False) for choice in prompt.choices)
         grammar = f"root ::= {' | '.join(literals)}"
         body = {
@@ -94,7 +93,7 @@ class ChatProvider(RemoteProvider):
             elif role == "system" and self._marks_cache:
                 content = [{**_part(str(content), request), "cache_control": {"type": "ephemeral"}}]
             elif request.prompt.plain and self._marks_cache:
-                content = plain.cached_blocks(str(content))
+                content = dom_as_chat.cached_blocks(str(content))
             messages.append({"role": role, "content": content})
         return messages
 
@@ -147,13 +146,13 @@ class ChatProvider(RemoteProvider):
 class _ChatModel(RemoteModel):
     _provider: ChatProvider
 
-    async def generate(self, prompt: Prompt, *, harder: bool = False) -> Generation:
+    async def generate(self, prompt: Prompt, *, high_effort: bool = False) -> Generation:
         if prompt.chat:
             limit = self._provider.reply_tokens(prompt)
-            return await self._provider.write(TextRequest(prompt, {}, limit, harder))
+            return await self._provider.write(TextRequest(prompt, {}, limit, high_effort))
         if prompt.plain and prompt.choices and await self._provider.has_grammars():
             return await self._provider.choose(prompt)
-        return await super().generate(prompt, harder=harder)
+        return await super().generate(prompt, high_effort=high_effort)
 
 
 def _charge(counts: Json) -> float | None:

@@ -2,11 +2,11 @@
 
 import openai
 
-from leash.strong.endpoint import SDK_TIMEOUT, Endpoint, ambient_headers
+from leash.strong.endpoint import SDK_TIMEOUT, ApiClient, ambient_headers
 from leash.strong.settings import StrongSettings
 
 
-def connect(settings: StrongSettings) -> Endpoint:
+def connect(settings: StrongSettings) -> ApiClient:
     key = settings.read_key()
     client = openai.AsyncOpenAI(
         api_key=key or "none",  # Without one, the SDK would reach for OPENAI_API_KEY.
@@ -15,6 +15,6 @@ def connect(settings: StrongSettings) -> Endpoint:
     )
     headers = dict.fromkeys(ambient_headers("OPENAI", settings), openai.omit)
     authorization = f"Bearer {key}" if key else openai.omit
-    return Endpoint(
+    return ApiClient(
         settings, client, openai.OpenAIError, key, {**headers, "Authorization": authorization}
     )

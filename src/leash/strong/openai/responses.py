@@ -7,21 +7,20 @@ from functools import partial
 
 from leash.dialects.base import CUT_OFF
 from leash.observation import Size
-from leash.prompt import Generation, Image, Message
-from leash.strong import briefing, pictures
+from leash.prompt import Generation, Image, Message, Usage
+from leash.strong import images, prompts
 from leash.strong.approval import Approver
-from leash.strong.conversation import Answer, Exchange, Reply
+from leash.strong.computer_tool import ComputerToolProvider
+from leash.strong.conversation import Exchange, ModelTurn, ToolResult
 from leash.strong.endpoint import Json
-from leash.strong.native import NativeProvider
+from leash.strong.images import EncodedImage
 from leash.strong.openai.calls import read_call
 from leash.strong.openai.client import connect
-from leash.strong.pictures import Picture
 from leash.strong.remote import TextRequest
 from leash.strong.settings import StrongSettings
-from leash.usage import Usage
 
 
-class ResponsesProvider(NativeProvider):
+class ResponsesProvider(ComputerToolProvider):
     def __init__(self, settings: StrongSettings, approve: Approver | None = None) -> None:
         super().__init__(connect(settings), approve)
         found = re.search(r"gpt-(\d+)(?:\.(\d+))?", settings.model)
@@ -32,10 +31,12 @@ class ResponsesProvider(NativeProvider):
         # Below "original", the server may shrink a picture, and clicks would drift.
         self._detail = {"detail": "original"} if version and version >= (5, 4) else {}
 
-    async def act(self, history: Sequence[Exchange], session: str) -> Reply:
+    async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
         last = history[-1]
-        body = self._body(self.settings.turn_tokens, last.harder and not self._effort_by_item) | {
-            "instructions": briefing.SYSTEM,
+        body = self._body(
+            self.settings.turn_tokens, last.high_effort and not self._effort_by_item
+        ) | {
+            "instructions": prompts.SYSTEM,
             "tools": [self._declaration(last.picture.size)],
             "input": list(self._items(history)),
             "include": ["reasoning.encrypted_content"],
@@ -44,22 +45,22 @@ class ResponsesProvider(NativeProvider):
         return await self.endpoint.post("/responses", body, partial(self._read, last))
 
     async def write(self, request: TextRequest) -> Generation:
-        body = self._body(request.max_tokens, request.harder)
+        body = self._body(request.max_tokens, request.high_effort)
         body["input"] = [self._message(message, request) for message in request.prompt.messages]
         reply = await self.endpoint.post("/responses", body, partial(self._read, None))
         return Generation(reply.text, reply.usage, cut_off=reply.problem is not None)
 
     def image_tokens(self, size: Size) -> int:
         """A patch of 32 pixels is under 2.5 tokens. Older models charge by tile instead."""
-        return 2 * pictures.patches(size) + 64 if self._detail else super().image_tokens(size)
+        return 2 * images.patches(size) + 64 if self._detail else super().image_tokens(size)
 
     def pictures_in(self, exchange: Exchange) -> int:
         return max(1, len(exchange.answers))
 
-    def _body(self, max_tokens: int, harder: bool) -> Json:
+    def _body(self, max_tokens: int, high_effort: bool) -> Json:
         body: Json = {"model": self.settings.model, "max_output_tokens": max_tokens, "store": False}
         if self._reasons:
-            body["reasoning"] = {"effort": self.settings.effort_for(harder=harder)}
+            body["reasoning"] = {"effort": self.settings.effort_for(high_effort=high_effort)}
         return body | ({"truncation": "auto"} if self._preview else {})
 
     def _declaration(self, size: Size) -> Json:
@@ -69,13 +70,13 @@ class ResponsesProvider(NativeProvider):
         return {"type": "computer_use_preview", "environment": "browser", **display}
 
     def _items(self, history: Sequence[Exchange]) -> Iterator[Json]:
-        harder = False
+        high_effort = False
         for index, exchange in enumerate(history):
             yield from (self._output(answer, exchange.picture) for answer in exchange.answers)
-            shifts = self._effort_by_item and exchange.harder != harder
+            shifts = self._effort_by_item and exchange.high_effort != high_effort
             if shifts:
-                harder = exchange.harder
-                effort = self.settings.effort_for(harder=harder)
+                high_effort = exchange.high_effort
+                effort = self.settings.effort_for(high_effort=high_effort)
                 yield {"type": "configuration_update", "reasoning": {"effort": effort}}
             # An output has no room for words, so what went wrong follows it as a message.
             lines = [f"Your call stopped: {a.error}" for a in exchange.answers if a.error]
@@ -89,7 +90,7 @@ class ResponsesProvider(NativeProvider):
             if exchange.reply:
                 yield from exchange.reply.wire
 
-    def _output(self, answer: Answer, picture: Picture) -> Json:
+    def _output(self, answer: ToolResult, picture: EncodedImage) -> Json:
         screenshot = {"type": "computer_screenshot", "image_url": picture.url, **self._detail}
         output = {"type": "computer_call_output", "call_id": answer.call.id, "output": screenshot}
         # A flagged call is in the history only if a person approved it.
@@ -104,10 +105,10 @@ class ResponsesProvider(NativeProvider):
         ]
         return {"role": message.role, "content": content}
 
-    def _image(self, picture: Picture) -> Json:
+    def _image(self, picture: EncodedImage) -> Json:
         return {"type": "input_image", "image_url": picture.url, "detail": "high", **self._detail}
 
-    def _read(self, seen: Exchange | None, body: Json) -> Reply:
+    def _read(self, seen: Exchange | None, body: Json) -> ModelTurn:
         if body.get("error") or body["status"] not in ("completed", "incomplete"):
             billed = self._usage(body["usage"]) if body.get("usage") else None
             raise self.failure(body.get("error") or body["status"], billed)
@@ -119,9 +120,9 @@ class ResponsesProvider(NativeProvider):
             raise self.refusal(" ".join(refusals) or reason, usage)
         text = "\n".join(part["text"] for part in parts if part["type"] == "output_text")
         if body["status"] == "incomplete":
-            return Reply(usage, text=text, problem=CUT_OFF)
+            return ModelTurn(usage, text=text, problem=CUT_OFF)
         calls = tuple(read_call(i, seen) for i in items if seen and i["type"] == "computer_call")
-        return Reply(usage, tuple(items), text, calls)
+        return ModelTurn(usage, tuple(items), text, calls)
 
     def _usage(self, counts: Json) -> Usage:
         cache = counts.get("input_tokens_details") or {}

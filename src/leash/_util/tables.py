@@ -1,0 +1,184 @@
+"""CSV, TSV and TOML files, as people and spreadsheets really save them."""
+
+import csv
+import io
+import re
+import tomllib
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from leash._util.scores import parse_score
+from leash.errors import LeashError, suggestion
+
+MAX_BYTES = 100_000_000
+MAX_TITLE_ROWS = 50
+
+# A tab comes first, so that commas stay text in a table of one column.
+_SEPARATORS = "\t,;|"
+
+Wanted = str | tuple[str, ...]
+"""A column's name, or several names of which any will do."""
+_Line = tuple[int, list[str]]
+
+
+def column_key(name: str) -> str:
+    """One spelling for "Task ID", "task-id" and "task_id"."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    """Where the row starts in the file, counting from 1."""
+    cells: dict[str, str]
+    """By `column_key`, without surrounding spaces. Every column of the table is there."""
+
+    @property
+    def place(self) -> str:
+        """How an error message about this row begins."""
+        return f"Line {self.line} of {self.path}"
+
+    def text(self, *names: str) -> str:
+        """The cell under the first of these columns that the table has, or else nothing."""
+        return next((self.cells[key] for key in map(column_key, names) if key in self.cells), "")
+
+    def score(self, *names: str) -> float | None:
+        """That cell as `parse_score` reads it."""
+        text = self.text(*names)
+        try:
+            return parse_score(text)
+        except ValueError as error:
+            raise LeashError(
+                f"{self.place} has {text!r:.60} under {names[0]!r}, which is not a score. Write "
+                "a number from 0 to 1, a percentage with its % sign, pass, fail or nothing."
+            ) from error
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]
+    """By `column_key`, in the file's order."""
+    rows: list[Row]
+
+
+def read_table(path: Path, *wanted: Wanted) -> Table:
+    """Read the rows under the first line that names every `wanted` column.
+
+    The separator may be a comma, semicolon, tab or bar. Titles above the header, empty rows,
+    empty columns and repeats of the header are passed over.
+    """
+    text = read_text(path)
+    choices = [(names,) if isinstance(names, str) else names for names in wanted]
+    separator, (header_line, header) = _find_header(path, text, choices)
+    keys = [column_key(name) for name in header]
+    named: set[str] = set()
+    for key in filter(None, keys):
+        if key in named:
+            raise LeashError(f"{path} has two columns named {key!r}. Rename or remove one.")
+        named.add(key)
+    rows = []
+    for line, cells in _lines(path, text, separator, after=header_line):
+        if any(cells[len(keys) :]):
+            raise LeashError(
+                f"Line {line} of {path} has more cells than the header's {len(keys)}. "
+                f"Put quotes around any cell that contains {separator!r}."
+            )
+        if not all(column_key(cell) == key for cell, key in zip(cells, keys, strict=False)):
+            cells += [""] * (len(keys) - len(cells))
+            rows.append(Row(path, line, {k: c for k, c in zip(keys, cells, strict=False) if k}))
+    return Table(tuple(filter(None, keys)), rows)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise LeashError(f"{path} is larger than {MAX_BYTES // 10**6} MB. Split it.")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise LeashError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise LeashError(f'{path} is not UTF-8 text. Save it as UTF-8, or "CSV UTF-8".') from error
+
+
+def parse_toml(text: str, path: Path, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
+    text = re.sub(r"\r\n?", "\n", text)
+    try:
+        return tomllib.loads(text, parse_float=parse_float)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LeashError(f"{path} is not valid TOML: {error}.{_hint(text, error)}") from error
+
+
+def _hint(text: str, error: Exception) -> str:
+    """The likely cause. The line itself is not quoted, since it may hold a key."""
+    if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    if line.startswith("```"):
+        return " Remove the lines with ``` on them."
+    if not (found := line[int(place[2]) - 1 :][:1]).isascii():
+        return f" It has a {unicodedata.name(found, 'stray character').lower()} there. Retype it."
+    if "\\" in line:
+        return " Write a path that has backslashes in 'single quotes'."
+    return ' Values look like "text", 0.3, true or [0, 1].' if "Invalid value" in str(error) else ""
+
+
+def _find_header(path: Path, text: str, wanted: Sequence[Sequence[str]]) -> tuple[str, _Line]:
+    def missing(cells: list[str]) -> list[Sequence[str]]:
+        keys = set(map(column_key, cells))
+        return [names for names in wanted if keys.isdisjoint(map(column_key, names))]
+
+    def fit(candidate: tuple[str, _Line]) -> tuple[int, int, int]:
+        _, (line, cells) = candidate
+        lacks, width = len(missing(cells)), sum(map(bool, cells))
+        # With no name to go by, a title is told from the header by being narrower.
+        return (-lacks, -line, width) if lacks < len(wanted) else (-lacks, width, -line)
+
+    candidates = [
+        (separator, line)
+        for separator in _SEPARATORS
+        for line in islice(_lines(path, text, separator), MAX_TITLE_ROWS + 1)
+    ]
+    if not candidates:
+        raise LeashError(f"{path} is empty. It needs a header and then one row an item.")
+    separator, (line, header) = max(candidates, key=fit)
+    if absent := missing(header):
+        hint = suggestion(absent[0][0], [cell[:60] for cell in header[:50] if cell])
+        raise LeashError(f"{path} has no column {' or '.join(map(repr, absent[0]))}. {hint}")
+    return separator, (line, header)
+
+
+def _lines(path: Path, text: str, separator: str, after: int | None = None) -> Iterator[_Line]:
+    """Rows that hold something. Those `after` a known header are checked for stray quotes."""
+    source = io.StringIO(text + "\n", newline="")
+    overran = False
+
+    def feed() -> Iterator[str]:
+        nonlocal overran
+        yield from source
+        overran = True
+
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if overran:
+                raise csv.Error("a quote is never closed")
+            cells = [cell.strip() for cell in cells]
+            # A table pasted from a chat comes between fences.
+            if any(cells) and cells != ["```"] and line > (after or 0):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        # While the header is being sought, this only means that the separator is another.
+        if after is not None:
+            raise LeashError(
+                f"Line {line} of {path} cannot be read: {error}. "
+                'Close its quotes, and write a quote inside a quoted cell as "".'
+            ) from error

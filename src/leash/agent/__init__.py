@@ -1,0 +1,1 @@
+"""The agent: the episode loop, the weak agent, the shadow and the Manager."""

@@ -1,0 +1,238 @@
+"""The one loop. Collecting, running, evaluating and serving differ only in what they pass in."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, nullcontext
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
+
+from pydantic import Field
+
+from leash import events
+from leash._util.settings import Settings
+from leash.actions import CallUser, Finish
+from leash.agent.event_logger import EventLogger
+from leash.agent.shadow import MonitoredStrongAgent
+from leash.agent.weak import WeakAgent
+from leash.core import Decision
+from leash.errors import CapReached, EnvironmentBroken, EpisodeBroken, ModelBroken, RunCapReached
+from leash.models.weak_model import WeakModel
+from leash.protocols import (
+    Environment,
+    EnvironmentHost,
+    EventSink,
+    Manager,
+    Meter,
+    Person,
+    StrongProvider,
+)
+from leash.strategies.base import Strategy
+from leash.tasks import Task
+from leash.transcript import Actor, Transcript, Turn
+
+WeakResult = TypeVar("WeakResult")
+
+_logger = logging.getLogger(__name__)
+
+
+class EpisodeSettings(Settings):
+    weak_steps: int = Field(default=30, ge=1, le=10_000)
+    strong_steps: int = Field(default=30, ge=1, le=10_000)
+    """Counted apart from the weak agent's, so that a late handoff still has room to work."""
+    stuck_after: int = Field(default=3, ge=1)
+    """An agent is stuck once it repeats one action this often with no effect on the screen."""
+    shadow: events.ShadowMode = "feed"
+    """Score the strong agent's pending action, or the weak model's own draft as the paper does."""
+    when_hopeless: Literal["go_on", "ask", "give_up"] = "go_on"
+    """What to do when neither agent is likely to succeed, or the shadow has run out."""
+
+
+@dataclass(frozen=True)
+class Agents:
+    """Who can take part. A member that the strategy never calls on may be missing."""
+
+    weak: WeakModel | None = None
+    strong: StrongProvider | None = None
+    manager: Callable[[Meter, EventSink], Manager] | None = None
+    person: Person | None = None
+
+
+class _Stop(Exception):
+    def __init__(self, ending: events.Ending) -> None:
+        self.ending = ending
+
+
+@dataclass
+class Episode:
+    task: Task
+    agents: Agents
+    strategy_name: str
+    strategy: Strategy
+    settings: EpisodeSettings
+    sink: EventSink
+    meter: Meter
+
+    def __post_init__(self) -> None:
+        agents, settings = self.agents, self.settings
+        self._log = EventLogger(self.sink)
+        self._weak = WeakAgent(agents.weak, self.meter) if agents.weak else None
+        self._strong = agents.strong and MonitoredStrongAgent(
+            agents.strong.agent(self.meter), self._weak, self.strategy, settings.shadow, self._log
+        )
+        self._manager = agents.manager and agents.manager(self.meter, self.sink)
+        self._actor: Actor = self.strategy.first
+        self._steps_left = {"weak": settings.weak_steps, "strong": settings.strong_steps}
+        self._hopeless_handled = False
+
+    async def run(self, host: EnvironmentHost) -> events.Ended | events.Broke:
+        """Play the task to its end, and return the last event of its log."""
+        self._log.add(
+            events.Started(
+                task=self.task,
+                strategy=self.strategy_name,
+                stamp=self.agents.weak.stamp if self.agents.weak else {},
+                shadow=self.settings.shadow,
+            )
+        )
+        try:
+            async with host.open(self.task) as environment:
+                async with aclosing(self._strong) if self._strong else nullcontext():
+                    ending, transcript = await self._play(environment)
+                ended = await self._judge(environment, ending, transcript)
+                await asyncio.to_thread(self._finish, ended)
+                return ended
+        except EpisodeBroken as error:
+            broke = events.Broke(cause=_cause(error), error=str(error))
+            self._log.add(broke)
+            if isinstance(error, RunCapReached):
+                raise
+            return broke
+
+    async def _play(self, environment: Environment) -> tuple[events.Ending, Transcript]:
+        transcript = Transcript(await environment.reset())
+        self._log.observed(transcript.observation)
+        self.strategy.begin(transcript.observation)
+        while not transcript.observation.done:
+            if not (self._steps_left[self._actor] or self._escalated("step limit")):
+                return "step_limit", transcript
+            if self._manager:
+                transcript = replace(transcript, subgoal=await self._manager.direct(transcript))
+            try:
+                turn = await self._next_turn(transcript)
+            except _Stop as stop:
+                return stop.ending, transcript
+            self._log.acted(turn)
+            transcript = transcript.after(turn, await environment.step(turn.actions))
+            self._log.observed(transcript.observation)
+            self._steps_left[self._actor] -= 1
+            if any(isinstance(a, Finish) for a in turn.actions[: transcript.observation.executed]):
+                return "finished", transcript
+            stuck = transcript.stuck(self.settings.stuck_after)
+            if stuck and (transcript.observation.done or not self._escalated("stuck")):
+                return "stuck", transcript
+        return "done", transcript
+
+    async def _next_turn(self, transcript: Transcript) -> Turn:
+        turn = await self._weak_turn(transcript) if self._actor == "weak" else None
+        turn = turn or await self._strong_turn(transcript)
+        calls = [action for action in turn.actions if isinstance(action, CallUser)]
+        if calls and turn.actor != "person":
+            return await self._ask_person(transcript, calls[0].question or "The agent needs help.")
+        return turn
+
+    async def _weak_turn(self, transcript: Transcript) -> Turn | None:
+        """The turn to take while the weak agent is in charge, or None after a handoff."""
+        assert self._weak
+        if not transcript.steps:
+            if (query := await self._unless_broken(self._weak.query(transcript))) is None:
+                return None
+            self._log.queried(query)
+            decision = await self.strategy.route(transcript, query, self.meter)
+            if self._fired("initial", decision):
+                return await self._if_hopeless(transcript, decision)
+        if (draft := await self._unless_broken(self._weak.draft(transcript))) is None:
+            return None
+        self._log.proposed(draft.turn, draft)
+        decision = await self.strategy.check(draft, self.meter)
+        turn = None if self._fired("runtime", decision) else draft.turn
+        return await self._if_hopeless(transcript, decision) or turn
+
+    async def _unless_broken(self, request: Awaitable[WeakResult]) -> WeakResult | None:
+        """The weak model's answer, or None if it failed and the strong agent has taken over."""
+        try:
+            return await request
+        except ModelBroken as error:
+            if not self._escalated("weak model error", str(error)):
+                raise
+            _logger.warning("The weak model failed, so the strong agent takes over: %s", error)
+            return None
+
+    async def _if_hopeless(self, transcript: Transcript, decision: Decision | None) -> Turn | None:
+        if decision is not None and decision.hopeless:
+            return await self._handle_hopeless(transcript, "Neither model is likely to do this.")
+        return None
+
+    async def _strong_turn(self, transcript: Transcript) -> Turn:
+        assert self._strong
+        if self._strong.spent and (
+            turn := await self._handle_hopeless(transcript, "The shadow has run out.")
+        ):
+            return turn
+        return await self._strong.propose(transcript)
+
+    async def _handle_hopeless(self, transcript: Transcript, reason: str) -> Turn | None:
+        """Once an episode, do what the user chose for hopeless cases."""
+        if self._hopeless_handled or self.settings.when_hopeless == "go_on":
+            return None
+        self._hopeless_handled = True
+        if self.settings.when_hopeless == "give_up":
+            raise _Stop("gave_up")
+        return await self._ask_person(transcript, reason)
+
+    async def _ask_person(self, transcript: Transcript, reason: str) -> Turn:
+        self._log.handed_over("person", reason)
+        actions = await self.agents.person(transcript, reason) if self.agents.person else None
+        if actions is None:
+            raise _Stop("needs_person")
+        return Turn("person", tuple(actions))
+
+    async def _judge(
+        self, environment: Environment, ending: events.Ending, transcript: Transcript
+    ) -> events.Ended:
+        score = await environment.score()
+        origin: events.Origin | None = None if score is None else "checker"
+        if self._manager:
+            await self._manager.conclude(transcript)
+            if score is None and (passed := await self._manager.judge(transcript)) is not None:
+                score, origin = float(passed), "model"
+        return events.Ended(ending=ending, score=score, origin=origin, weight=self.strategy.weight)
+
+    def _finish(self, ended: events.Ended) -> None:
+        """This waits for the disk and for the tracker's lock, so it runs in a thread."""
+        self._log.add(ended)
+        self.strategy.finish()
+
+    def _escalated(self, reason: str, error: str | None = None) -> bool:
+        """Hand over from a weak agent that cannot go on, if the strategy does that."""
+        if self._actor != "weak" or not self.strategy.escalate(broken=error is not None):
+            return False
+        self._hand_over(reason, error)
+        return True
+
+    def _fired(self, gate: events.GateName, decision: Decision | None) -> bool:
+        if decision is not None:
+            self._log.gated(gate, decision)
+            if decision.fired:
+                self._hand_over(f"{gate} gate")
+        return self._actor == "strong"
+
+    def _hand_over(self, reason: str, error: str | None = None) -> None:
+        self._actor = "strong"
+        self._log.handed_over("strong", reason, error)
+
+
+def _cause(error: EpisodeBroken) -> events.Cause:
+    if isinstance(error, CapReached):
+        return "cap"
+    return "environment" if isinstance(error, EnvironmentBroken) else "model"

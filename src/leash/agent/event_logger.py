@@ -1,0 +1,93 @@
+"""Turns what happens in an episode into events and blobs, and counts its steps."""
+
+import io
+
+import numpy as np
+
+from leash import events
+from leash.core import Decision
+from leash.observation import Observation
+from leash.prompt import State
+from leash.protocols import EventSink
+from leash.strategies.base import Draft
+from leash.transcript import Actor, Turn
+
+
+class EventLogger:
+    def __init__(self, sink: EventSink) -> None:
+        self._sink = sink
+        self._step = 0
+        self.add = sink.append
+
+    def observed(self, observation: Observation) -> None:
+        shot = observation.screenshot
+        self.add(
+            events.Observed(
+                step=self._step,
+                instruction=observation.instruction,
+                screen=observation.screen,
+                screenshot=self._sink.store(shot.content, shot.format) if shot else None,
+                elements=observation.elements,
+                url=observation.url,
+                error=observation.error,
+                executed=observation.executed,
+                done=observation.done,
+                signature=observation.signature,
+            )
+        )
+
+    def queried(self, state: State) -> None:
+        self.add(events.Queried(state=self._store(state)))
+
+    def proposed(self, turn: Turn, draft: Draft | None = None) -> None:
+        event = events.Proposed(
+            step=self._step,
+            actor=turn.actor,
+            actions=turn.actions,
+            reply=turn.reply,
+            dialect=turn.dialect,
+            problem=turn.problem,
+        )
+        if draft:
+            signals = {
+                "state": self._store(draft.state),
+                "logprob": draft.generation.logprob,
+                "entropy": draft.generation.entropy,
+                "repeats": draft.repeats,
+                "unchanged": draft.unchanged,
+            }
+            event = event.model_copy(update=signals)
+        self.add(event)
+
+    def gated(self, gate: events.GateName, decision: Decision) -> None:
+        self.add(
+            events.Gated(
+                step=self._step,
+                gate=gate,
+                score=decision.score,
+                threshold=decision.threshold,
+                fired=decision.fired,
+                unfamiliar=decision.unfamiliar,
+            )
+        )
+
+    def handed_over(self, to: Actor, reason: str, error: str | None = None) -> None:
+        self.add(events.HandedOver(step=self._step, to=to, reason=reason, error=error))
+
+    def shadowed(self, mode: events.ShadowMode, state: State) -> None:
+        self.add(events.Shadowed(step=self._step, mode=mode, state=self._store(state)))
+
+    def look_skipped(self, error: str | None = None) -> None:
+        self.add(events.LookSkipped(step=self._step, error=error))
+
+    def reconsidered(self, *, changed: bool, withheld: bool) -> None:
+        self.add(events.Reconsidered(step=self._step, changed=changed, withheld=withheld))
+
+    def acted(self, turn: Turn) -> None:
+        self.add(events.Acted(step=self._step, actor=turn.actor, actions=turn.actions))
+        self._step += 1
+
+    def _store(self, state: State) -> str:
+        buffer = io.BytesIO()
+        np.save(buffer, state)
+        return self._sink.store(buffer.getvalue(), "npy")

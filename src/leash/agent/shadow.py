@@ -1,0 +1,157 @@
+"""The strong agent, with the weak model keeping watch.
+
+The weak model reads while the strong one thinks, so that little is left to do once it has answered.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from leash.actions import same_actions
+from leash.agent.event_logger import EventLogger
+from leash.agent.weak import WeakAgent, WeakRequest
+from leash.core import Gate
+from leash.errors import LeashError
+from leash.events import ShadowMode
+from leash.prompt import State
+from leash.protocols import StrongAgent
+from leash.strategies.base import Strategy
+from leash.transcript import Transcript, Turn
+
+WAIT_SHARE = 0.05
+"""A look may hold an action up for this share of the strong model's time since the last look."""
+MIN_WAIT_S = 0.2
+"""It may always have this long, so that a quick strong model is watched too."""
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass
+class MonitoredStrongAgent:
+    strong: StrongAgent
+    weak: WeakAgent | None
+    strategy: Strategy
+    mode: ShadowMode
+    log: EventLogger
+
+    def __post_init__(self) -> None:
+        self._requests = _RequestQueue(self._stand_down)
+        self._strong_s = 0.0
+        self._failed = False
+
+    @property
+    def spent(self) -> bool:
+        """Whether the shadow has used up its interventions."""
+        return self.strategy.shadow is not None and self.strategy.shadow.shadow_spent
+
+    async def propose(self, transcript: Transcript) -> Turn:
+        """The strong agent's turn, after a second thought if the shadow asks for one."""
+        gate = self.strategy.shadow
+        if self._failed or not (self.weak and gate):
+            return await self._ask(transcript)
+        if not gate.shadow_due():
+            return await self._read_ahead(self.weak, gate, transcript)
+        turn, state = await self._watch(self.weak, gate, transcript)
+        if state is None or not self._judge(gate, state):
+            return turn
+        withheld = self.strategy.shadow_is_control
+        second = turn if withheld else await self._ask(replace(transcript, dropped=turn))
+        changed = not same_actions(turn.actions, second.actions)
+        gate.reconsidered(changed=changed)
+        self.log.reconsidered(changed=changed, withheld=withheld)
+        return second
+
+    async def aclose(self) -> None:
+        """Stop what the weak model is still reading, so that nothing is logged after the end."""
+        await self._requests.aclose()
+
+    async def _read_ahead(self, weak: WeakAgent, gate: Gate, transcript: Transcript) -> Turn:
+        """The strong agent's turn. If a look follows, its history is read in the meantime."""
+        if gate.shadow_due_next and not gate.as_published:
+            self._requests.submit(weak.reading_ahead(transcript))
+        turn = await self._ask(transcript)
+        if turn.replayed:
+            self._requests.drop_waiting()  # The look may be recorded too.
+        return turn
+
+    async def _watch(
+        self, weak: WeakAgent, gate: Gate, transcript: Transcript
+    ) -> tuple[Turn, State | None]:
+        """The strong agent's turn, and the weak model's state unless it came late or failed."""
+        drafts = self.mode == "draft"
+        look = self._requests.submit((weak.drafting if drafts else weak.reading)(transcript))
+        turn = await self._ask(transcript)
+        if not (drafts or self._failed):
+            look = self._requests.submit(weak.reading(transcript, turn))
+        # A recorded turn comes at once, so a limit would skip looks that a live run has time for.
+        unlimited = gate.as_published or turn.replayed
+        wait_s, self._strong_s = max(WAIT_SHARE * self._strong_s, MIN_WAIT_S), 0.0
+        await asyncio.wait([look], timeout=None if unlimited else wait_s)
+        if not look.done():
+            self._requests.drop_waiting()
+            self.log.look_skipped()
+        return turn, look.result() if look.done() and not self._failed else None
+
+    def _judge(self, gate: Gate, state: State) -> bool:
+        """Whether the state calls for a second thought."""
+        try:
+            decision = gate.shadow(state)
+        except LeashError as error:
+            self._stand_down(error)
+            return False
+        self.log.shadowed(self.mode, state)
+        self.log.gated("shadow", decision)
+        return decision.fired
+
+    async def _ask(self, transcript: Transcript) -> Turn:
+        start = time.perf_counter()
+        turn = await self.strong.propose(transcript)
+        self._strong_s += time.perf_counter() - start
+        self.log.proposed(turn)
+        return turn
+
+    def _stand_down(self, error: Exception) -> None:
+        _logger.warning("The shadow failed, so the strong agent goes on unwatched: %s", error)
+        self._failed = True
+        self._requests.drop_waiting()
+        self.log.look_skipped(error=str(error))
+
+
+class _RequestQueue:
+    """Runs the weak model's requests in the background, one at a time.
+
+    One that has begun is left to finish, which keeps its work in the model's cache. One that is
+    still waiting gives way to the next.
+    """
+
+    def __init__(self, on_error: Callable[[Exception], None]) -> None:
+        self._on_error = on_error
+        self._lock = asyncio.Lock()
+        self._tasks: list[asyncio.Task[State | None]] = []
+        self._waiting: asyncio.Task[State | None] | None = None
+
+    def submit(self, request: WeakRequest) -> asyncio.Task[State | None]:
+        self.drop_waiting()
+        self._waiting = asyncio.create_task(self._run(request))
+        self._tasks = [*(task for task in self._tasks if not task.done()), self._waiting]
+        return self._waiting
+
+    def drop_waiting(self) -> None:
+        if self._waiting:
+            self._waiting.cancel()
+
+    async def aclose(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _run(self, request: WeakRequest) -> State | None:
+        async with self._lock:
+            self._waiting = None
+            try:
+                return await request()
+            except Exception as error:  # Whatever the fault, it must not cost a paid episode.
+                self._on_error(error)
+                return None

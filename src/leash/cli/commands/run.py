@@ -1,0 +1,75 @@
+"""leash run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Retry, Workers
+
+
+def run(
+    instruction: Annotated[
+        str | None,
+        typer.Argument(help="One task, in quotes, or a task file. Default: the config's tasks."),
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option(help="The page to start at. Default: `url` under [tasks].")
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option(help="Or the program to start, on a desktop.")
+    ] = None,
+    strategy: Annotated[str, typer.Option(help="leash, weak, strong, random, ...")] = "leash",
+    config_path: ConfigPath = DEFAULT_CONFIG,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The run's folder. Default: a new one, or that of an interrupted run."),
+    ] = None,
+    retry: Retry = False,
+    workers: Workers = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Do one task, a file of them, or a whole suite."""
+    import time
+    from dataclasses import replace
+
+    from leash.cli import console, results, session, summary, task_args
+    from leash.config import load_config
+    from leash.evaluation.compare import Comparison, refuse_reference_run
+    from leash.runner import Runner
+    from leash.runner.policies import load_policy
+    from leash.runs import EpisodeLog
+    from leash.strategies import registry
+
+    config = load_config(config_path)
+    order = task_args.read(config, instruction, url, command)
+    tasks, began = order.tasks, time.time()
+    policy = load_policy(config) if strategy == "leash" else None
+    if policy and (seen := sum(task.id in policy.tasks for task in tasks)):
+        console.notes.print(
+            f"The policy was fitted on {seen} of these tasks, so its success here will "
+            "flatter it. Measure it with `leash eval`, on other tasks."
+        )
+
+    async def job(runner: Runner) -> list[EpisodeLog]:
+        refuse_reference_run(runner.run, [REFERENCE_RUN])
+        if policy:
+            return await runner.play(registry.deployed(policy, config.gate, config.policy), tasks)
+        if strategy == "random":
+            rate = config.budget if isinstance(config.budget, float) else load_policy(config).budget
+            return await runner.play(replace(registry.at_random(tasks, rate), rate=rate), tasks)
+        return await Comparison(runner, tasks, [REFERENCE_RUN], replay=False).play_all([strategy])
+
+    with order.folder(out, strategy, retry=retry) as out:
+        records = session.with_runner(job, config, out, workers, attended=True, retry=retry)
+    own = [record for record in records if record.strategy == strategy]
+    if earlier := sum(record.ended.at < began for record in own if record.ended):
+        console.notes.print(f"{earlier} of {len(tasks)} tasks were already finished in {out}.")
+    session.note_held_back(records, out)
+    if 0 < (broken := sum(not record.ended for record in own)) < len(own):
+        console.notes.print(
+            f"To redo only the {broken} that broke, add --retry. With neither that nor --out, "
+            f"the next run does all {len(own)} tasks anew."
+        )
+    more = results.results_payload(own, single=order.single, as_json=as_json)
+    summary.show_run(out, records, as_json=as_json, **more, replay=f"leash view {out}")

@@ -1,0 +1,264 @@
+"""Tries each part of a set-up in turn, without a request that anyone could charge for."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from leash import dialects, envs
+from leash.config import Config, load_config
+from leash.core.policy import Policy
+from leash.errors import LeashError, needs_extra, suggestion
+from leash.prompt import Usage
+from leash.protocols import Dialect, TextModel
+from leash.runner.api_keys import environment_of, scrubbing_keys
+from leash.runner.executor import Executor, LocalExecutor, open_executor
+from leash.runner.model_loader import PRICE_CHECK_PROMPT
+from leash.runner.policies import doubt_about
+from leash.serve.deployment import muted
+from leash.strong.settings import StrongSettings
+from leash.tasks import Task, loading
+from leash.tasks.setup import Setup
+
+CheckStatus = Literal["ok", "warning", "failed"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: CheckStatus
+    detail: str
+
+
+class _Caveat(Exception):
+    """Some commands will work and others will not."""
+
+
+class Doctor:
+    def __init__(self, show: Callable[[Check], None] = lambda _: None) -> None:
+        self.checks: list[Check] = []
+        self.max_usd: float | None = None
+        """The most that one run can cost, or None while that is unknown."""
+        self._show = show
+        self._site: Executor = LocalExecutor()
+        self._stamp: dict[str, str] | None = None
+        self._mute: str | None = None
+        """Why a model has no dialect."""
+        self._samples: list[Task] = []
+        self._blind: list[str] = []
+        """The models that read element lists and see no screenshots."""
+        self._uncharged: set[str] = set()
+
+    @property
+    def ok(self) -> bool:
+        return all(check.status != "failed" for check in self.checks)
+
+    async def examine(self, path: Path) -> None:
+        await self._check("config", partial(self._read, path))
+        if self.ok and self._config.cluster:
+            await self._check("cluster", self._connect)
+        if self.ok:
+            with closing(self._site):
+                await self._check_parts()
+
+    async def _check_parts(self) -> None:
+        await self._check("weak model", self._weak)
+        await self._check("strong model", partial(self._strong, self._config.strong))
+        if self._config.manager.own:
+            await self._check("manager model", partial(self._strong, self._config.manager.own))
+        await self._check("prices", self._prices)
+        await self._check("tasks", self._list_tasks)
+        for task in self._samples:
+            await self._check("environment", partial(self._environment, task))
+        # On a cluster, the browsers run as whoever started the nodes.
+        if not self._config.cluster and any("url" in task.setup for task in self._samples):
+            await self._check("sandbox", self._sandbox)
+        await self._check("policy", self._policy)
+        await self._check("spending", self._spending)
+
+    async def _check(self, name: str, attempt: Callable[[], Awaitable[str]]) -> None:
+        try:
+            check = Check(name, "ok", await attempt())
+        except _Caveat as caveat:
+            check = Check(name, "warning", str(caveat))
+        except LeashError as error:
+            check = Check(name, "failed", str(error))
+        self.checks.append(check)
+        self._show(check)
+
+    async def _read(self, path: Path) -> str:
+        self._config: Config = load_config(path)
+        if not (self._config.tasks or self._config.reference):
+            self._config, self._mute = muted(self._config, weak=True, strong=True)
+        if self._mute:
+            raise _Caveat(f"Only the gateway of `leash serve` can use it. {self._mute}")
+        return str(path)
+
+    async def _connect(self) -> str:
+        self._site = open_executor(self._config.cluster)
+        return self._site.describe()
+
+    async def _weak(self) -> str:
+        if not (settings := self._config.weak):
+            raise _Caveat("There is no [weak] section, so only the strong strategy can run.")
+        model = await self._site.weak(settings)
+        async with aclosing(model.backend):
+            self._stamp = model.stamp
+            self._note_dialect(settings.model, model.dialect)
+            if not self._charges(settings.model, session := model.backend.session()):
+                await session.feed(PRICE_CHECK_PROMPT)
+        speaks = "" if self._mute else f", and speaks the {model.dialect.name} dialect"
+        return f"{settings.model} loads{speaks}."
+
+    async def _strong(self, settings: StrongSettings | None) -> str:
+        manager = self._config.manager
+        if not settings:
+            if (manager.mode != "off" or manager.judge) and not manager.own:
+                raise LeashError("The Manager needs a model: add [strong] or [manager.own].")
+            raise _Caveat("There is no [strong] section, so only the weak strategy can run.")
+        # The Manager's own server needs a dialect only to tell what it is to be shown.
+        acts_or_guesses = settings is not manager.own or manager.view == "auto"
+        compatible = settings.provider == "openai-compatible"
+        if settings.dialect or settings.provider == "local" or (compatible and acts_or_guesses):
+            dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
+            if settings is not manager.own:
+                self._note_dialect(settings.model, dialect)
+        async with aclosing(await self._site.strong(settings)) as provider:
+            self._charges(settings.model, provider.text_model())
+            if not (endpoint := getattr(provider, "endpoint", None)):
+                return f"{settings.model} loads."
+            from leash.cli.doctor.server import offered_models  # It needs a provider's SDK.
+
+            offered = await offered_models(endpoint)
+        key = f"the key in {settings.key_variable}" if settings.key_variable else "no key"
+        if not offered:
+            raise _Caveat(f"The server is up but lists no models, so {key} is untested.")
+        if settings.model not in offered:
+            nearest = suggestion(settings.model, offered[:500])
+            raise _Caveat(f"The server does not list {settings.model}. {nearest:.300}")
+        return f"The server offers {settings.model}, asked with {key}."
+
+    def _note_dialect(self, model: str, dialect: Dialect) -> None:
+        if dialect.name == "dom":
+            self._blind.append(model)
+
+    def _charges(self, name: str, model: TextModel) -> bool:
+        if model.ceiling(PRICE_CHECK_PROMPT) is None:
+            self._uncharged.add(name)
+        return name not in self._uncharged
+
+    async def _prices(self) -> str:
+        ledger, lines, models = self._config.ledger(), [], self._models()
+        for model, (usage, charged) in models.items():
+            price = ledger.quote if charged else ledger.prices.cost_usd
+            # Few tokens, so that no long-prompt tier applies.
+            read, written = (
+                price(usage.model_copy(update={side: 1000}))
+                for side in ("input_tokens", "output_tokens")
+            )
+            if read is not None and written is not None:
+                rates = f"${read * 1000:g} in, ${written * 1000:g} out"
+                lines.append(f"{model}: {rates}, a million tokens.")
+            else:
+                lines.append(f'Costs stay unknown until you add [prices."{model}"].')
+        used = {model.casefold() for model in models}
+        stray = [name for name in self._config.prices if name.casefold() not in used]
+        lines += [f"No model is called {name!r}. {suggestion(name, models)}" for name in stray]
+        said = " ".join(lines) or "There are no models."
+        if stray or "[prices." in said:
+            raise _Caveat(said)
+        return said
+
+    def _models(self) -> dict[str, tuple[Usage, bool]]:
+        """For each model, an empty request and whether anyone would charge for it."""
+        config, models = self._config, {}
+        if config.weak:
+            charged = self._stamp is not None and config.weak.model not in self._uncharged
+            models[config.weak.model] = Usage(provider="local", model=config.weak.model), charged
+        for settings in filter(None, (config.strong, config.manager.own)):
+            usage = Usage(provider=settings.provider_id, model=settings.model)
+            models[settings.model] = usage, settings.provider != "local"
+        return models
+
+    async def _list_tasks(self) -> str:
+        sections = (self._config.tasks, self._config.reference)
+        with scrubbing_keys(self._config):
+            tasks, reference = (
+                loading.load_tasks(section) if section else [] for section in sections
+            )
+        envs.check_secrets([*reference, *tasks], environment_of(self._config))
+        envs.require_login([*reference, *tasks], self._config.environment)
+        # The first of those on pages, and the first of those on desktops.
+        firsts = {"command" in task.setup: task for task in reversed([*reference, *tasks])}
+        self._samples = [firsts[on_desktop] for on_desktop in sorted(firsts)]
+        said = f"{len(tasks)} to run, {len(reference or tasks)} to collect from."
+        if not self._samples:
+            raise _Caveat("The config lists no tasks, so no environment was tried.")
+        by_id = {task.id: task for task in tasks}
+        if shared := sum(by_id.get(task.id) == task for task in reference or tasks):
+            raise _Caveat(f"{said} {shared} are in both, which would flatter an evaluation.")
+        own = [task for task in reference or tasks if task.setup.keys() & {"url", "command"}]
+        unchecked = sum(not Setup.of(task).checked for task in own)
+        if unchecked and not self._config.manager.judge:
+            raise _Caveat(
+                f"{said} {unchecked} of those have no check, so label their episodes in "
+                "`leash view` before you fit, or set `judge = true` under [manager]."
+            )
+        return said
+
+    async def _environment(self, task: Task) -> str:
+        envs.require_vision([task], self._blind)
+        host = self._site.host(environment_of(self._config), workers=1)
+        async with aclosing(host), host.open(task) as opened:
+            width, height = (await opened.reset()).screen
+        return f"{task.id} opens, on a screen of {width} by {height}."
+
+    async def _sandbox(self) -> str:
+        settings = self._config.environment
+        if settings.sandbox_warning:
+            raise _Caveat(settings.sandbox_warning)
+        return f"Chromium's sandbox is {'on' if settings.sandbox else 'off, as the config asks'}."
+
+    async def _policy(self) -> str:
+        path = self._config.policy
+        if not path.exists():
+            raise _Caveat(f"There is no {path} yet. `leash collect` and `leash fit` make it.")
+        policy = Policy.load(path)
+        if self._stamp is None:
+            raise _Caveat(f"{path} opens, but there is no weak model to check it against.")
+        if policy.stamp.get("dialect") == "chat":
+            said = self._gateway_policy(policy, self._stamp)
+        else:
+            policy.check(self._stamp)
+            said = f"{path} was fitted on this weak model, for a budget of {policy.budget:.0%}."
+        if doubt := doubt_about(policy):
+            raise _Caveat(f"{said} {doubt}")
+        return said
+
+    def _gateway_policy(self, policy: Policy, stamp: dict[str, str]) -> str:
+        with needs_extra("serve"):
+            from leash.serve.gateway.dialect import PassThrough
+
+        policy.check(stamp | {"dialect": PassThrough.name, "prompt": PassThrough.fingerprint})
+        said = f"{self._config.policy} was fitted on this weak model, behind the gateway."
+        if self._samples:
+            raise _Caveat(f"{said} It does not hold for `leash run` on the config's tasks.")
+        return said
+
+    async def _spending(self) -> str:
+        caps, prices = self._config.caps, self._config.ledger().prices
+        paid = [usage for usage, charged in self._models().values() if charged]
+        tokens = {"input_tokens": 1, "output_tokens": 1}
+        costs = [prices.cost_usd(usage.model_copy(update=tokens)) for usage in paid]
+        if None in costs:
+            raise _Caveat("With a price unknown, so is the most that a run can cost.")
+        if not any(costs):
+            self.max_usd = 0.0
+            return "Nobody charges for these models."
+        self.max_usd = caps.run
+        return (
+            f"A run costs ${caps.run:,.2f} at most, however often it is resumed, "
+            f"and one episode ${min(caps.episode, caps.run):,.2f}. Both are set under [caps]."
+        )

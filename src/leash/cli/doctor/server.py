@@ -1,0 +1,29 @@
+"""Asks a model server for its list of models, which tries the address and the key for free."""
+
+from typing import Any
+
+from leash.errors import LeashError
+from leash.strong.endpoint import ApiClient
+
+
+async def offered_models(endpoint: ApiClient) -> list[str]:
+    """Empty if the server is there but has no such list."""
+    settings = endpoint.settings
+    path = "/v1/models" if settings.provider == "anthropic" else "/models"
+    options: Any = {"headers": endpoint.headers, "follow_redirects": False}
+    client = endpoint.client.with_options(max_retries=0, timeout=10)
+    try:
+        listing: Any = await client.get(path, cast_to=object, options=options)
+        return [str(model["id"]) for model in listing["data"]]
+    except (ValueError, LookupError, TypeError):
+        return []
+    except endpoint.sdk_error as error:
+        status = getattr(error, "status_code", None)
+    # Outside the handler, since the server's own words may repeat the key.
+    if status is None:
+        raise LeashError(f"Nothing answers at {settings.url}. Start it, or correct `base_url`.")
+    if status == 401 and settings.key_variable:
+        raise LeashError(f"{settings.url} refuses the key in {settings.key_variable}.")
+    if status == 401:
+        raise LeashError(f"{settings.url} wants a key. Name its variable with `api_key_env`.")
+    return []

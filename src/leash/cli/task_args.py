@@ -1,0 +1,82 @@
+"""Which tasks the arguments of `leash run` ask for."""
+
+import os.path
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from leash.cli.last_run import LastRun, new_folder
+from leash.cli.session import tasks_of
+from leash.config import Config, parse_config
+from leash.errors import LeashError
+from leash.tasks import Task, loading
+from leash.tasks.rows import READERS
+
+_FILE_ENDINGS = (*READERS, ".xlsx", ".json")
+
+
+@dataclass(frozen=True)
+class TaskArgs:
+    tasks: list[Task]
+    source: str | None = None
+    """What identifies their file or suite from one command to the next."""
+
+    @property
+    def single(self) -> bool:
+        """Whether it was given as one instruction."""
+        return self.source is None
+
+    def folder(
+        self, out: Path | None, strategy: str, *, retry: bool
+    ) -> AbstractContextManager[Path]:
+        """Where to run. The run has reached its end if the block does."""
+        if self.source is None:
+            # Asking for the same thing again means doing it again.
+            return nullcontext(out or new_folder())
+        last = LastRun(self.source, strategy, self.tasks)
+        return last.replaced_by(out) if out else last.resumed_or_new(retry=retry)
+
+
+def read(config: Config, instruction: str | None, url: str | None, command: str | None) -> TaskArgs:
+    usual_url = config.tasks.url if config.tasks else None
+    if instruction is None:
+        if url or command:
+            raise LeashError('Say what to do there: leash run "what to do" --url https://...')
+        return _listed(config)
+    if _names_a_file(instruction, placed=bool(url or command)):
+        if command:
+            raise LeashError("--command is for one task. In a file, give each task a `command`.")
+        section = {"file": instruction, "url": url or usual_url}
+        given = parse_config({"tasks": section}, "The command")
+        return _listed(config.model_copy(update={"tasks": given.tasks}))
+    if not (url or command):
+        # On the user's own display, the task is done with whatever is open.
+        url, command = usual_url, "true" if config.environment.display and not usual_url else None
+    if not (url or command):
+        raise LeashError(
+            "Say where the task starts: --url https://... for a page, or --command PROGRAM for a "
+            "desktop. If it is always the same page, set `url` under [tasks]."
+        )
+    return TaskArgs([loading.one_task(instruction, url, command)])
+
+
+def _listed(config: Config) -> TaskArgs:
+    tasks, section = tasks_of(config), config.tasks
+    assert section
+    # One file makes other tasks for other families, or with another page to start at.
+    place = section.file.resolve() if section.file else section.suite
+    return TaskArgs(tasks, repr((str(place), section.families, section.url)))
+
+
+def _names_a_file(words: str, *, placed: bool) -> bool:
+    """A mistyped name must not become a paid task. Only a `placed` sentence may end like one."""
+    if os.path.isfile(words):  # noqa: PTH113 Path's own raises for a long instruction.
+        return True
+    if not words.lower().endswith(_FILE_ENDINGS):
+        return False
+    sentence = " " in words or not words.isascii()
+    if sentence and not placed:
+        raise LeashError(
+            f"There is no task file {words!r}. If that is an instruction, end it with a full stop."
+        )
+    return not sentence

@@ -1,5 +1,0 @@
-"""Finds what is wrong with a set-up before anything is spent."""
-
-from leash.doctor.checks import Check, Doctor
-
-__all__ = ["Check", "Doctor"]

@@ -1,0 +1,114 @@
+"""What routing could gain, from two agents' scores on the same tasks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import NormalDist, fmean
+from typing import Self
+
+from leash._util.scores import PASS_SCORE
+from leash._util.tables import Row, column_key, read_table
+from leash.errors import LeashError
+from leash.tasks.osworld.results import read_results
+
+Pair = tuple[float | None, float | None]
+"""The weak and the strong agent's score on one task."""
+
+_FOOTERS = {"total", "totals", "grand_total", "sum", "mean", "average", "avg", "overall"}
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """Means and counts over the tasks that have both scores."""
+
+    tasks: int
+    skipped: int
+    weak: float
+    strong: float
+    oracle: float
+    """A perfect router, which always picks the better agent."""
+    intervals: dict[str, tuple[float, float]]
+    oracle_escalation_rate: float
+    both: int
+    """Solved in full by both. Partial credit counts only towards the means."""
+    only_weak: int
+    only_strong: int
+    neither: int
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair]) -> Self:
+        scored = [(w, s) for w, s in pairs if w is not None and s is not None]
+        if not scored:
+            raise LeashError(
+                f"None of the {len(pairs)} tasks has a score from both agents. "
+                "Run both on the same tasks, to the end."
+            )
+        weak, strong = (fmean(scores) for scores in zip(*scored, strict=True))
+        means = {"weak": weak, "strong": strong, "oracle": fmean(map(max, scored))}
+        solved = Counter((w >= PASS_SCORE, s >= PASS_SCORE) for w, s in scored)
+        return cls(
+            tasks=len(scored),
+            skipped=len(pairs) - len(scored),
+            **means,
+            intervals={name: _wilson(mean, len(scored)) for name, mean in means.items()},
+            oracle_escalation_rate=fmean(s > w for w, s in scored),
+            both=solved[True, True],
+            only_weak=solved[True, False],
+            only_strong=solved[False, True],
+            neither=solved[False, False],
+        )
+
+    def __str__(self) -> str:
+        def line(label: str, name: str) -> str:
+            low, high = self.intervals[name]
+            return f"  {label:<16}{getattr(self, name):>7.1%}  ({low:.1%} to {high:.1%})"
+
+        left_out = f"; {self.skipped:,} left out for a missing score" if self.skipped else ""
+        return "\n".join(
+            [
+                f"Tasks with both scores: {self.tasks:,}{left_out}.",
+                line("weak alone", "weak"),
+                line("strong alone", "strong"),
+                line("perfect router", "oracle"),
+                f"Solved by both: {self.both:,}; only by strong: {self.only_strong:,}; "
+                f"only by weak: {self.only_weak:,}; by neither: {self.neither:,}.",
+                f"A perfect router sends {self.oracle_escalation_rate:.1%} of tasks to the strong "
+                "agent. It knows each outcome beforehand, so a real one gains less.",
+            ]
+        )
+
+
+def pairs_from_table(path: Path, weak: str, strong: str) -> list[Pair]:
+    if column_key(weak) == column_key(strong):
+        raise LeashError(f"--weak and --strong both name {weak!r}. Give two different columns.")
+    rows = read_table(path, weak, strong).rows
+    while rows and _is_footer(rows[-1]):
+        rows.pop()
+    if not rows:
+        raise LeashError(f"{path} has no rows under its header. Add one for each task.")
+    return [(row.score(weak), row.score(strong)) for row in rows]
+
+
+def pairs_from_osworld(weak: Path, strong: Path) -> list[Pair]:
+    sides = []
+    for root in (weak, strong):
+        if not (results := read_results(root)):
+            raise LeashError(f"{root} has no result.txt. Give the folder that OSWorld wrote to.")
+        sides.append({task: result.score for task, result in results.items()})
+    return [(sides[0].get(task), sides[1].get(task)) for task in sides[0] | sides[1]]
+
+
+def _is_footer(row: Row) -> bool:
+    """A spreadsheet's own total, which would otherwise pass for one more task."""
+    # Further along a row, such a word is a task's own, as in a difficulty of "average".
+    first = next(filter(None, row.cells.values()), "")
+    return column_key(first).removesuffix(":") in _FOOTERS
+
+
+def _wilson(share: float, count: int) -> tuple[float, float]:
+    """The 95% interval of a share of independent tasks."""
+    z = NormalDist().inv_cdf(0.975)
+    centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
+    half = z * (share * (1 - share) / count + z**2 / (4 * count**2)) ** 0.5 / (1 + z**2 / count)
+    return max(0.0, centre - half), min(1.0, centre + half)

@@ -1,0 +1,181 @@
+"""Bills every request, and holds spending under the caps.
+
+Before a paid request leaves, the most it can cost is set aside and logged. Its bill replaces that
+amount. So requests side by side cannot pass a cap together, and a kill cannot hide one.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from leash import events
+from leash.errors import CapReached, LeashError, RunCapReached
+from leash.ledger.prices import PriceList
+from leash.ledger.settings import Caps, Price
+from leash.ledger.spending import Charge
+from leash.prompt import BilledFailure, ReplyTimeout, Role, Usage
+from leash.protocols import BillableT, EventSink, Meter
+
+_ROUNDING_USD = 1e-9
+_DAY_S = 86_400
+_NEW_DAY = "Or wait: a new day starts at midnight UTC."
+
+
+@dataclass
+class _Budget:
+    cap_usd: float
+    spent_usd: float
+    held_usd: float = 0.0
+
+    def affords(self, usd: float) -> bool:
+        return self.spent_usd + usd <= self.cap_usd + _ROUNDING_USD
+
+
+@dataclass
+class _Reservation:
+    """What one request counts for: its most, until it is billed or released."""
+
+    usd: float
+    billed: bool = False
+
+
+class Ledger:
+    """One for a whole run. `Config.ledger` makes the one that a config describes.
+
+    Without `caps` it only writes bills. With `self_hosted_free`, a self-hosted model that has no
+    price is billed at $0. `past` is what the run was charged before it was resumed, and `serving`
+    chooses a server's default caps.
+    """
+
+    def __init__(
+        self,
+        prices: Mapping[str, Price] | None = None,
+        caps: Caps | None = None,
+        *,
+        self_hosted_free: bool = False,
+        past: Iterable[Charge] = (),
+        serving: bool = False,
+    ) -> None:
+        self.prices = PriceList(prices or {}, self_hosted_free=self_hosted_free)
+        self.caps = caps
+        run_usd, day_usd = caps.run_and_day(serving=serving) if caps else (math.inf, math.inf)
+        self._run, self._day = _Budget(run_usd, 0.0), _Budget(day_usd, 0.0)
+        self._date = time.time() // _DAY_S
+        for charge in past:
+            self._run.spent_usd += charge.usd
+            if charge.at // _DAY_S == self._date:
+                self._day.spent_usd += charge.usd
+        self._settled = asyncio.Event()
+
+    @property
+    def spent_usd(self) -> float:
+        return self._run.spent_usd
+
+    def meter(self, sink: EventSink, spent_usd: float = 0.0) -> Meter:
+        """The meter of one episode, whose earlier attempts spent `spent_usd`."""
+        return _Meter(self, sink, _Budget(self.caps.episode if self.caps else 0, spent_usd))
+
+    def quote(self, ceiling: Usage) -> float | None:
+        """The most that a request can cost. Under caps, raises if that is unknown."""
+        # Writing to the cache may be priced below plain input, or at nothing.
+        uncached = ceiling.model_copy(update={"cache_write_tokens": 0})
+        costs = (self.prices.cost_usd(usage) for usage in (ceiling, uncached))
+        cost = max((cost for cost in costs if cost is not None), default=None)
+        if cost is None and self.caps:
+            raise LeashError(
+                f"The price of {ceiling.model} is unknown, so no spending cap could hold. Add "
+                f'[prices."{ceiling.model}"] to the config, with `input` and `output` in '
+                "dollars a million tokens. Use 0 if nobody charges you."
+            )
+        return cost
+
+    def _today(self) -> _Budget:
+        """The day's spending, which starts again at midnight UTC. Requests in flight stay held."""
+        if (date := time.time() // _DAY_S) > self._date:
+            self._date, self._day.spent_usd = date, 0.0
+        return self._day
+
+    async def _hold(self, episode: _Budget, usd: float) -> None:
+        # Requests in flight mostly cost far less than is held for them, so it pays to wait.
+        purses = (episode, self._run, self._day)
+        while True:
+            if not episode.affords(usd):
+                raise CapReached(_refusal("episode", episode, usd))
+            if not self._run.affords(usd):
+                raise RunCapReached(_refusal("run", self._run, usd))
+            if not self._today().affords(usd):
+                raise RunCapReached(f"{_refusal('day', self._day, usd)} {_NEW_DAY}")
+            if all(purse.affords(purse.held_usd + usd) for purse in purses):
+                break
+            await self._settled.wait()
+        for purse in purses:
+            purse.held_usd += usd
+
+    def _settle(self, episode: _Budget, held_usd: float, cost_usd: float) -> None:
+        for purse in (episode, self._run, self._today()):
+            purse.held_usd -= held_usd
+            purse.spent_usd += cost_usd
+        self._settled.set()
+        self._settled = asyncio.Event()
+
+
+@dataclass(frozen=True)
+class _Meter:
+    ledger: Ledger
+    sink: EventSink
+    purse: _Budget
+
+    async def pay(
+        self, role: Role, request: Callable[[], Awaitable[BillableT]], ceiling: Usage | None = None
+    ) -> BillableT:
+        if ceiling is None or self.ledger.caps is None:
+            return await self._request(role, request, ceiling, _Reservation(0))
+        quote = self.ledger.quote(ceiling) or 0
+        # A server priced at 0 may still report a charge, so it too is asked only under the caps.
+        await self.ledger._hold(self.purse, quote)
+        hold = _Reservation(quote)
+        try:
+            self.sink.append(events.Reserved(role=role, at_most_usd=hold.usd))
+            return await self._request(role, request, ceiling, hold)
+        except LeashError as error:
+            if not (hold.billed or isinstance(error, ReplyTimeout)):
+                self.sink.append(events.Released(role=role))
+                hold.usd = 0
+            raise
+        finally:
+            self.ledger._settle(self.purse, quote, hold.usd)
+
+    async def _request(
+        self,
+        role: Role,
+        request: Callable[[], Awaitable[BillableT]],
+        asked: Usage | None,
+        hold: _Reservation,
+    ) -> BillableT:
+        start = time.perf_counter()
+
+        def bill(usage: Usage) -> None:
+            latency_s = time.perf_counter() - start
+            cost = self.ledger.prices.cost_usd(usage, asked.model if asked else None)
+            hold.usd, hold.billed = hold.usd if cost is None else cost, True
+            self.sink.append(
+                events.Billed(role=role, usage=usage, cost_usd=cost, latency_s=latency_s)
+            )
+
+        try:
+            reply = await request()
+        except BilledFailure as failure:
+            bill(failure.usage)
+            raise
+        bill(reply.usage)
+        return reply
+
+
+def _refusal(scope: str, purse: _Budget, usd: float) -> str:
+    return (
+        f"This {scope} has spent ${purse.spent_usd:.4f} and its next request could cost "
+        f"${usd:.4f}, which would pass its cap of ${purse.cap_usd:g}. To go on, raise "
+        f"`{scope}_usd` under [caps] and resume the run. Finished episodes are kept."
+    )

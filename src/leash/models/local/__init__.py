@@ -1,0 +1,5 @@
+"""A transformers model in this process."""
+
+from leash.models.local.backend import LocalBackend
+
+__all__ = ["LocalBackend"]

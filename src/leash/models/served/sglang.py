@@ -1,0 +1,99 @@
+"""SGLang's native /generate route.
+
+Only the last state is ever asked for. The full mode sends every uncached prompt row as JSON,
+and which rows those are depends on the prefix cache and on how the prefill was chunked.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from leash.models.served.backend import ServedBackend, stamp_of
+from leash.models.served.checkpoint import Checkpoint
+from leash.models.served.engine import EngineInput, EngineOutput, written
+from leash.models.served.server import Server
+from leash.models.settings import WeakSettings
+
+REMEDY = "Start it with --return-hidden-states-mode last, and without speculative decoding."
+
+
+async def connect(server: Server, settings: WeakSettings) -> ServedBackend:
+    info = await server.get("/server_info")
+    checkpoint = await asyncio.to_thread(Checkpoint, settings)
+    engine = SGLang(server)
+    await checkpoint.verify(engine, server)
+    stamp = {
+        **stamp_of(settings),
+        "revision": checkpoint.revision,
+        "dtype": str(info.get("quantization") or info["dtype"]),
+    }
+    return ServedBackend(server, engine, checkpoint, stamp)
+
+
+@dataclass(frozen=True)
+class SGLang:
+    server: Server
+
+    async def write(
+        self, prompt: EngineInput, max_tokens: int, stop: Sequence[str]
+    ) -> EngineOutput:
+        sampling = {"max_new_tokens": max_tokens, "stop": list(stop)}
+        meta = await self._generate(prompt, [], sampling, return_logprob=True)
+        entries = meta["output_token_logprobs"]
+        return written(
+            [token for _, token, _ in entries],
+            [logprob for logprob, _, _ in entries],
+            ended=isinstance(meta["finish_reason"].get("matched"), int),
+            state=self.server.state(meta.get("hidden_states")),
+            input_tokens=meta["prompt_tokens"],
+            cached_tokens=meta["cached_tokens"],
+        )
+
+    async def state(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
+        return self._answer(await self._generate(prompt, reply), len(reply))
+
+    async def score(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
+        # Only the server knows how many tokens the images become.
+        alone = await self.state(prompt, []) if prompt.images else None
+        length = alone.input_tokens if alone else len(prompt.tokens)
+        meta = await self._generate(
+            prompt, reply, return_logprob=True, logprob_start_len=length - 1
+        )
+        logprobs = [float(entry[0]) for entry in meta["input_token_logprobs"][-len(reply) :]]
+        answer = replace(self._answer(meta, len(reply)), logprobs=logprobs)
+        return replace(answer, cached_tokens=alone.cached_tokens) if alone else answer
+
+    async def weigh(
+        self, prompt: EngineInput, reply: list[int], offered: list[int]
+    ) -> EngineOutput:
+        meta = await self._generate(prompt, reply, return_logprob=True, token_ids_logprob=offered)
+        logprobs = {token: logprob for logprob, token, _ in meta["output_token_ids_logprobs"][0]}
+        return replace(self._answer(meta, len(reply)), logprobs=[logprobs[t] for t in offered])
+
+    async def _generate(
+        self,
+        prompt: EngineInput,
+        reply: list[int],
+        sampling: dict[str, Any] | None = None,
+        **more: Any,
+    ) -> Any:
+        """By default one token, so that the last state is that of the last token sent."""
+        response = await self.server.post(
+            "/generate",
+            input_ids=prompt.tokens + reply,
+            image_data=list(prompt.images) or None,
+            sampling_params={"temperature": 0, "max_new_tokens": 1, **(sampling or {})},
+            return_hidden_states="last",
+            **more,
+        )
+        meta = response["meta_info"]
+        if meta["finish_reason"]["type"] == "abort":
+            raise self.server.broken(f"gave the request up: {meta['finish_reason'].get('message')}")
+        return meta
+
+    def _answer(self, meta: Any, reply_tokens: int) -> EngineOutput:
+        state = self.server.state(meta.get("hidden_states"))
+        return EngineOutput(
+            meta["prompt_tokens"] - reply_tokens, meta["cached_tokens"], state=state
+        )

@@ -1,0 +1,1 @@
+"""The episode viewer: its data, and the server of `leash view`."""

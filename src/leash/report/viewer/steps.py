@@ -1,0 +1,164 @@
+"""One episode, step by step, as the viewer's script reads it."""
+
+import math
+from typing import Any
+
+from leash import events
+from leash.actions import Drag, Move, Pointing, Select, Type, describe
+from leash.observation import Observation
+from leash.report.breakdown_tables import ENDINGS
+from leash.report.outcomes import EpisodeResult
+from leash.report.tables import format_value
+from leash.runs.episode_log import EpisodeLog, total_s
+
+MAX_TEXT = 4000
+
+Json = dict[str, Any]
+
+
+def summary(outcome: EpisodeResult) -> Json:
+    """What the list of episodes shows and filters by. What is false or unknown is left out."""
+    flags = {
+        "escalated": outcome.escalated and outcome.strategy != "strong",
+        f"handed over: {outcome.handoff_cause}": outcome.ungated_handoff,
+        "shadow fired": outcome.shadow_fired,
+        "helped by a person": outcome.helped,
+        "unfamiliar": outcome.unfamiliar,
+        "replayed": outcome.replayed,
+        "labelled by a person": outcome.origin == "person",
+        "judged by a model": outcome.origin == "model",
+    }
+    ending = [ENDINGS[outcome.ending]] if outcome.ending not in (None, "done", "finished") else []
+    return {
+        "strategy": outcome.strategy,
+        "task": outcome.task,
+        "result": outcome.result,
+        "steps": outcome.steps,
+        "tags": [*ending, *(flag for flag, raised in flags.items() if raised)],
+    }
+
+
+def replay(record: EpisodeLog) -> Json:
+    """Each screen, with what was proposed, scored and paid for while it showed."""
+    steps: list[Json] = [{"entries": []}]
+    screen: Observation | None = None
+    pending: Json = {}
+    usd: float | None = 0.0
+    model_s, fired = 0.0, False
+    for event in record.events:
+        step = steps[-1]
+        match event:
+            case events.Observed():
+                if screen:
+                    steps.append(step := {"entries": []})
+                screen = Observation(instruction="", screen=event.screen, elements=event.elements)
+                step |= _screen(event)
+            case events.Billed():
+                usd = None if usd is None or event.cost_usd is None else usd + event.cost_usd
+                model_s += total_s([event])
+                step["replayed"] = step.get("replayed") or event.replayed
+            case events.Proposed():
+                step["entries"].append(pending := _proposal(event, screen))
+            case events.Acted():
+                # A person acts without proposing first.
+                if pending.get("ran") or pending.get("actor") != event.actor:
+                    step["entries"].append(pending := _proposal(event, screen))
+                pending["ran"] = True
+                step["actor"] = event.actor
+            case events.Gated():
+                step["entries"].append(_gate(event))
+                fired |= event.fired
+        if note := _note(event, gate_fired=fired):
+            step["entries"].append({"kind": "note", "tone": note[0], "text": _clip(note[1])})
+        step["spent"] = usd, model_s
+    for step in steps:
+        step["spent"] = _spent(*step["spent"])
+    return {"instruction": _clip(record.instruction), "score": record.score, "steps": steps}
+
+
+def _spent(usd: float | None, model_s: float) -> str:
+    money = "" if usd is None else f"{format_value(usd, 'usd')}, "
+    return f"{money}{format_value(model_s, 'seconds')} of model time"
+
+
+def _screen(seen: events.Observed) -> Json:
+    page = (
+        " ".join(filter(None, (e.role, f'"{e.name}"', e.value and f'= "{e.value}"', e.state)))
+        for e in seen.elements
+    )
+    return {
+        "screen": seen.screen,
+        "screenshot": seen.screenshot,
+        "page": _clip("\n".join(page)),
+    }
+
+
+def _proposal(event: events.Proposed | events.Acted, screen: Observation | None) -> Json:
+    marks = []
+    aims = (Move(element=a.element) if isinstance(a, Type | Select) else a for a in event.actions)
+    for action in map(screen.ground, aims) if screen else ():
+        if isinstance(action, Pointing) and action.x is not None and action.y is not None:
+            marks.append((action.x, action.y))
+        if isinstance(action, Drag):
+            marks.append((action.to_x, action.to_y))
+    actions = [_clip(describe(action)) for action in event.actions]
+    entry = {"kind": "proposal", "actor": event.actor, "actions": actions, "marks": marks}
+    if isinstance(event, events.Proposed):
+        entry |= {"reply": _clip(event.reply), "problem": _clip(event.problem or "")}
+    return entry
+
+
+def _gate(event: events.Gated) -> Json:
+    margin = event.score - event.threshold
+    score, threshold = (
+        format_value(value, "number") if math.isfinite(value) else str(value)
+        for value in (event.score, event.threshold)
+    )
+    against = "off at this budget" if event.threshold == math.inf else f"threshold {threshold}"
+    return {
+        "kind": "gate",
+        "gate": event.gate,
+        "text": f"score {score}, {against}" + ", unfamiliar" * event.unfamiliar,
+        "margin": float(f"{margin:.4g}") if math.isfinite(margin) else None,
+        "fired": event.fired,
+    }
+
+
+def _note(event: events.Event, *, gate_fired: bool) -> tuple[str, str] | None:
+    """The tone and the words for an event that needs no more than a sentence."""
+    match event:
+        case events.Observed(error=str(error)):
+            return "bad", f"The last action was refused: {error}"
+        case events.HandedOver(to="person"):
+            return "handoff", f"A person was called: {event.reason}"
+        case events.HandedOver():
+            how = "" if gate_fired else " with no gate firing"
+            said = f"Handed to the {event.to} agent{how}: {event.reason}."
+            return "handoff", f"{said} {event.error}" if event.error else said
+        case events.LookSkipped(error=str(error)):
+            return "bad", f"The shadow failed and stopped watching: {error}"
+        case events.LookSkipped():
+            return "shadow", "The shadow's look came too late, and was skipped."
+        case events.Reconsidered(withheld=True):
+            return "shadow", "The shadow's request was withheld, as a control."
+        case events.Reconsidered():
+            answer = "changed" if event.changed else "kept"
+            return "shadow", f"Asked to reconsider, the strong agent {answer} its action."
+        case events.Planned():
+            goals = (f"{number}. {s.goal}" for number, s in enumerate(event.subgoals, 1))
+            return "plain", "\n".join(["The Manager's plan:", *goals])
+        case events.Reviewed():
+            answer = "passed" if event.passed else "sent back"
+            return "plain", f"The Manager {answer} subgoal {event.subgoal + 1}. {event.note}"
+        case events.Ended():
+            score = "Not judged." if event.score is None else f"Scored {event.score:g}."
+            return "plain", f"{ENDINGS[event.ending].capitalize()}. {score}"
+        case events.Labelled():
+            return "plain", f"Labelled {event.score:g} by a {event.origin}."
+        case events.Broke():
+            return "bad", f"Error ({event.cause}): {event.error}"
+    return None
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}\N{HORIZONTAL ELLIPSIS}"

@@ -1,0 +1,110 @@
+"""Joins a Ray cluster, and starts a config's environments and models on it."""
+
+import logging
+import math
+import signal
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import ray
+
+from leash import dialects, envs, models, strong
+from leash.config import ClusterSettings, Replicas
+from leash.envs.settings import EnvironmentSettings
+from leash.errors import LeashError
+from leash.models.settings import LocalSettings, WeakSettings
+from leash.models.weak_model import WeakModel
+from leash.protocols import Dialect, StrongProvider
+from leash.runner.ray.actors import HostActor, ModelActor
+from leash.runner.ray.pool import Pool
+from leash.runner.ray.proxies import ClusterHost, ClusterModel
+from leash.strong.dialect import strong_dialect
+from leash.strong.settings import StrongSettings
+
+
+class RayExecutor:
+    """Models behind a server are called from here, as they would be with no cluster."""
+
+    def __init__(self, settings: ClusterSettings) -> None:
+        self.lost: set[str] = set()
+        self._settings = settings
+        self._ours = not ray.is_initialized()
+        on_sigterm = signal.getsignal(signal.SIGTERM)
+        try:
+            if self._ours:
+                # The workers' output would land among the results on standard output.
+                ray.init(settings.address, log_to_driver=False, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError) as error:
+            # Ray's own words tell a missing cluster from a missing token.
+            raise LeashError(
+                f"Cannot join a Ray cluster at {settings.address!r}. Start one with "
+                f"`ray start --head`, or correct `address` in [cluster]. Ray says: {error}"
+            ) from error
+        # Ray's own handler exits at once, without our clean-up.
+        if signal.getsignal(signal.SIGTERM) != on_sigterm:
+            signal.signal(signal.SIGTERM, on_sigterm)
+
+    def describe(self) -> str:
+        has = ray.cluster_resources()
+        return f"It has {has.get('CPU', 0):g} CPUs and {has.get('GPU', 0):g} GPUs."
+
+    def close(self) -> None:
+        if self._ours:
+            ray.shutdown()
+
+    def host(self, environment: EnvironmentSettings, workers: int) -> ClusterHost:
+        size = math.ceil(workers / self._settings.episodes_per_host)
+        load, cpus = partial(envs.host, environment), self._settings.host_cpus
+        pool = self._pool("the environment", HostActor, load, size, cpus, gpus=0)
+        return ClusterHost(pool, self.lost)
+
+    async def weak(self, settings: WeakSettings) -> WeakModel:
+        if settings.backend != "transformers":
+            return await models.load(settings)
+        load = partial(models.load, _portable(settings))
+        dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
+        return WeakModel(await self._model(settings, dialect, self._settings.weak, load), dialect)
+
+    async def strong(self, settings: StrongSettings) -> StrongProvider:
+        if settings.provider != "local":
+            return strong.load(settings)
+        load = partial(_as_coroutine, strong.load, _portable(settings))
+        return await self._model(settings, strong_dialect(settings), self._settings.strong, load)
+
+    async def _model(
+        self, settings: LocalSettings, dialect: Dialect, needs: Replicas, load: Callable[[], object]
+    ) -> ClusterModel:
+        gpus = needs.gpus
+        if gpus is None:
+            gpus = settings.device != "cpu" and ray.cluster_resources().get("GPU", 0) > 0
+        pool = self._pool(settings.model, ModelActor, load, needs.replicas, needs.cpus, float(gpus))
+        try:
+            await pool.least_busy()
+        except BaseException:
+            await pool.aclose()
+            raise
+        return ClusterModel(pool, dialect)
+
+    def _pool(
+        self,
+        what: str,
+        actor: type,
+        load: Callable[[], object],
+        size: int,
+        cpus: float,
+        gpus: float,
+    ) -> Pool:
+        # Spread out, so that one node's death costs the least.
+        place = ray.remote(num_cpus=cpus, num_gpus=gpus, scheduling_strategy="SPREAD")
+        what = f"{what} (with {cpus:g} CPUs and {gpus:g} GPUs)"
+        return Pool(what, place(actor), load, size, self._settings.start_timeout_s)
+
+
+def _portable(settings: LocalSettings) -> Any:
+    """Prompts are written here, so nodes need no prompt file."""
+    return settings.model_copy(update={"prompt_file": None})
+
+
+async def _as_coroutine(load: Callable[[StrongSettings], object], settings: Any) -> object:
+    return load(settings)

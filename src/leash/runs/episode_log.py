@@ -1,0 +1,205 @@
+"""One episode's log, read back as facts."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from leash import events
+from leash._util.scores import PASS_SCORE
+from leash.actions import Finish
+from leash.dialects.variants import stamp_at
+from leash.events import Event
+from leash.tasks import Task
+
+EventT = TypeVar("EventT")
+
+
+class EpisodeLog:
+    """Describes the latest attempt. Only `log` and `all_bills` reach back to broken ones.
+
+    The attempts of a `resumed` conversation carry on from each other, so they are read as one.
+    """
+
+    def __init__(self, log: Sequence[Event]) -> None:
+        self.log = log
+        start = max(i for i, event in enumerate(log) if isinstance(event, events.Started))
+        self.events = log[start:]
+        self.started = self.of(events.Started)[0]
+        if self.resumed:
+            self.events = [self.started, *_joined(log, start)]
+
+    def of(self, kind: type[EventT]) -> list[EventT]:
+        return [event for event in self.events if type(event) is kind]
+
+    def without_elements(self) -> "EpisodeLog":
+        """For keeping many in memory. The element lists are most of a log, and few need them."""
+        lean = EpisodeLog([_without_page(event) for event in self.log])
+        lean.prompt_id = self.prompt_id
+        return lean
+
+    @property
+    def task(self) -> Task:
+        return self.started.task
+
+    @property
+    def strategy(self) -> str:
+        return self.started.strategy
+
+    @property
+    def resumed(self) -> bool:
+        """Whether this is a gateway conversation whose latest attempt carried on an earlier one.
+
+        Signals such as `repeats` start afresh after a pause, so it is no example for a bank.
+        """
+        return "resumed_by" in self.task.setup
+
+    @cached_property
+    def instruction(self) -> str:
+        return next((seen.instruction for seen in self.of(events.Observed)), self.task.instruction)
+
+    @property
+    def stamp(self) -> dict[str, str]:
+        """What made the hidden states: the weak model, and the prompt that the first page chose."""
+        url = next((seen.url for seen in self.of(events.Observed)), "")
+        return stamp_at(self.started.stamp, url)
+
+    @cached_property
+    def prompt_id(self) -> str:
+        """Equal for episodes that began alike, which are not independent evidence."""
+        first = next(iter(self.of(events.Observed)), None)
+        if first is None:
+            return self.task.id
+        page = [(e.role, e.name, e.value, e.state, e.options) for e in first.elements]
+        beginning = repr((first.instruction, page or first.screenshot))
+        return hashlib.sha256(beginning.encode()).hexdigest()[:16]
+
+    @cached_property
+    def ended(self) -> events.Ended | None:
+        """None if the episode broke or was interrupted."""
+        return next(iter(self.of(events.Ended)), None)
+
+    @cached_property
+    def finish(self) -> Finish | None:
+        """The agent's last word, if that is what ended the episode."""
+        if not (self.ended and self.ended.ending == "finished"):
+            return None
+        # An earlier turn may hold a finish too, behind an action that was refused.
+        last = [action for acted in self.of(events.Acted)[-1:] for action in acted.actions]
+        return next((action for action in last if isinstance(action, Finish)), None)
+
+    @cached_property
+    def error(self) -> str | None:
+        if self.ended:
+            return None
+        return next((broke.error for broke in self.of(events.Broke)), "It was interrupted.")
+
+    @property
+    def acted_before_error(self) -> bool:
+        """It broke after acting, so doing it again might send or buy something twice."""
+        return not (self.ended or self.task.repeatable) and bool(self.of(events.Acted))
+
+    @cached_property
+    def label(self) -> events.Ended | events.Labelled | None:
+        """The latest judgement of a finished episode."""
+        corrections = self.of(events.Labelled)
+        return corrections[-1] if self.ended and corrections else self.ended
+
+    @property
+    def score(self) -> float | None:
+        return self.label.score if self.label else None
+
+    @property
+    def passed(self) -> bool | None:
+        return None if self.score is None else self.score >= PASS_SCORE
+
+    @cached_property
+    def handoff_step(self) -> int | None:
+        """The step at which the strong agent first had control."""
+        return next((p.step for p in self.of(events.Proposed) if p.actor == "strong"), None)
+
+    @property
+    def escalated(self) -> bool:
+        return self.handoff_step is not None
+
+    @property
+    def handed_over(self) -> bool:
+        """Whether control passed to the strong agent, even if that has not answered yet."""
+        by_gate = any(handoff.to == "strong" for handoff in self.of(events.HandedOver))
+        return by_gate or self.escalated or self.task.setup.get("resumed_by") == "strong"
+
+    @cached_property
+    def bills(self) -> list[events.Billed]:
+        return _with_discards(self.events)
+
+    @property
+    def all_bills(self) -> list[events.Billed]:
+        return _with_discards(self.log)
+
+    @property
+    def cost_usd(self) -> float | None:
+        return total_usd(self.bills)
+
+    @property
+    def model_s(self) -> float:
+        return total_s(self.bills)
+
+    @property
+    def latency_s(self) -> float:
+        first = self.log[0] if self.resumed else self.started
+        return (self.ended or self.events[-1]).at - first.at
+
+
+def total_usd(bills: Iterable[events.Billed]) -> float | None:
+    """None if any price is unknown."""
+    costs = [bill.cost_usd for bill in bills]
+    return None if None in costs else sum(filter(None, costs), 0.0)
+
+
+def total_s(bills: Iterable[events.Billed]) -> float:
+    return sum(b.latency_s if b.usage.compute_s is None else b.usage.compute_s for b in bills)
+
+
+def _joined(log: Sequence[Event], latest: int) -> Iterator[Event]:
+    """The events of all attempts, with steps counted from the first and only the last one's end.
+
+    `latest` is the index at which the last attempt starts.
+    """
+    first_step = steps = 0
+    for index, event in enumerate(log):
+        if isinstance(event, events.Started):
+            first_step = steps
+        elif index > latest or not _closes_attempt(event):
+            steps += isinstance(event, events.Acted)
+            step = getattr(event, "step", None)
+            yield event if step is None else event.model_copy(update={"step": first_step + step})
+
+
+def _closes_attempt(event: Event) -> bool:
+    last_screen = isinstance(event, events.Observed) and event.done
+    return last_screen or isinstance(event, events.Ended | events.Broke | events.Labelled)
+
+
+def _without_page(event: Event) -> Event:
+    if type(event) is events.Observed and event.elements:
+        return event.model_copy(update={"elements": ()})
+    return event
+
+
+def _with_discards(log: Sequence[Event]) -> list[events.Billed]:
+    """The bills, with those of dropped strong turns renamed: that was unknown when they came."""
+    bills: list[events.Billed] = []
+    step_start = second_thought = 0
+    for event in log:
+        match event:
+            case events.Billed():
+                bills.append(event)
+            case events.Observed():
+                step_start = len(bills)
+            case events.Gated(gate="shadow"):
+                second_thought = len(bills)
+            case events.Reconsidered(withheld=False):
+                for i in range(step_start, second_thought):
+                    if bills[i].role == "strong":
+                        bills[i] = bills[i].model_copy(update={"role": "discarded"})
+    return bills

@@ -1,0 +1,132 @@
+"""Appending to one episode's log, and reading it back."""
+
+import gc
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from leash import events
+from leash._util.files import make_private_folders, private_opener
+from leash.errors import LeashError
+from leash.events import EVENT, Event
+from leash.runs.episode_log import EpisodeLog
+
+_MANY_OBJECTS = 50_000
+_FLUSHERS = ThreadPoolExecutor(4, "flush")
+"""Threads that wait for the disk. An episode's blobs are flushed together at its end, since one
+by one costs a third more CPU."""
+
+
+class LogWriter:
+    """Each event is written before the loop goes on, so a killed process loses none.
+
+    Money set aside and finished episodes also survive a power cut: those are flushed to the disk.
+    `Reserved` is flushed in the background while its request leaves. `Ended` and `Labelled` wait
+    for the disk, so async code must append them from a thread.
+    """
+
+    def __init__(self, path: Path, store: Callable[[bytes, str], Path]) -> None:
+        self._path = path
+        self._store = store
+        self._prepared = False
+        self._unflushed: list[Path] = []
+        self._flushing: list[Future[None]] = []
+
+    def store(self, content: bytes, suffix: str) -> str:
+        blob = self._store(content, suffix)
+        self._unflushed.append(blob)
+        return blob.name
+
+    def append(self, event: Event) -> None:
+        final = isinstance(event, events.Ended | events.Labelled)
+        try:
+            if not self._prepared:
+                self._prepare()
+            if final:
+                self._flush_earlier_writes()
+            self._write(event)
+            if final:
+                _flush(self._path)
+            elif isinstance(event, events.Reserved):
+                self._flushing.append(_FLUSHERS.submit(_flush, self._path))
+        except OSError as error:
+            self._prepared = False
+            raise LeashError(
+                f"Cannot write {self._path}: {error.strerror}. "
+                "Mend that and run the same command again. Finished episodes are kept."
+            ) from error
+
+    def _write(self, event: Event) -> None:
+        with open(self._path, "ab", buffering=2**16, opener=private_opener) as log:
+            # A log with any other first event would keep the whole run from being read.
+            if not (log.tell() or isinstance(event, events.Started)):
+                raise LeashError(
+                    f"The beginning of {self._path} was deleted or could not be written. "
+                    "Start the episode again."
+                )
+            log.write(EVENT.dump_json(event) + b"\n")
+
+    def _flush_earlier_writes(self) -> None:
+        """Flush the blobs, and raise the error of any flush that failed in the background."""
+        list(_FLUSHERS.map(_flush, self._unflushed))
+        flushing, self._flushing, self._unflushed = self._flushing, [], []
+        for flush in flushing:
+            flush.result()
+
+    def _prepare(self) -> None:
+        """Drop the half line that a crash may have left, or it would spoil the next event."""
+        make_private_folders(self._path.parent)
+        with open(self._path, "a+b", opener=private_opener) as log:
+            log.seek(0)
+            log.truncate(log.read().rfind(b"\n") + 1)
+        self._prepared = True
+
+
+@contextmanager
+def reading_many() -> Iterator[None]:
+    """Holds off the garbage collector, which would pass again and again over the events read."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Moves them to the oldest generation at once, and not by a pass over each younger one.
+        if gc.get_count()[0] > _MANY_OBJECTS:
+            gc.freeze()
+            gc.unfreeze()
+        if collecting:
+            gc.enable()
+
+
+def read_log(path: Path) -> EpisodeLog | None:
+    """None when no whole event was written."""
+    try:
+        *lines, _unfinished = path.read_bytes().split(b"\n")
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise LeashError(f"Cannot read {path}: {error.strerror}.") from error
+    log: list[Event] = []
+    try:
+        for line in lines:
+            log.append(EVENT.validate_json(line))
+    except ValidationError as error:
+        raise _damaged(path, len(log) + 1) from error
+    if log and not isinstance(log[0], events.Started):
+        raise _damaged(path, 1)
+    return EpisodeLog(log) if log else None
+
+
+def _damaged(path: Path, line: int) -> LeashError:
+    return LeashError(
+        f"Line {line} of {path} is damaged. Delete that folder to run the episode again."
+    )
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,96 @@
+"""What every request passes first: the token, the size limit and a strict JSON reader."""
+
+import base64
+import secrets
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import pydantic_core
+from fastapi import HTTPException, Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from leash.serve.errors import ApiError
+
+
+class AuthMiddleware:
+    """Wraps the whole app, so that no route can forget it and no stranger's body is read."""
+
+    def __init__(self, app: ASGIApp, token: str, max_body_mb: float) -> None:
+        self._app = app
+        self._token = token.encode()
+        self._max_bytes = max_body_mb * 2**20
+        self._too_large = (
+            f"The body is larger than {max_body_mb:g} MB. Send fewer or smaller images, "
+            "or raise max_body_mb in [serve]."
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif refusal := self._refusal(scope["path"], Headers(scope=scope)):
+            await refusal.response()(scope, receive, send)
+        else:
+            await self._app(scope, self._limited(receive), send)
+
+    def _refusal(self, path: str, headers: Headers) -> ApiError | None:
+        # A browser cannot send a bearer token, so the docs page takes it as a password. No other
+        # route does, because a browser would repeat that password in other sites' requests.
+        in_browser = path == "/docs"
+        given = _credential(headers.get("authorization", ""), basic=in_browser)
+        if path != "/health" and not secrets.compare_digest(given, self._token):
+            return ApiError(
+                401,
+                "invalid_api_key",
+                "Send the server's token as `Authorization: Bearer TOKEN`. It is LEASH_TOKEN, "
+                "or else the one that `leash serve` printed.",
+                {"WWW-Authenticate": 'Basic realm="leash"' if in_browser else "Bearer"},
+            )
+        if int(headers.get("content-length", 0)) > self._max_bytes:
+            return ApiError(413, "too_large", self._too_large)
+        return None
+
+    def _limited(self, receive: Receive) -> Receive:
+        """Count the bytes as they come, since a chunked body declares no length."""
+        received = 0
+
+        async def counting() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > self._max_bytes:
+                raise HTTPException(413, self._too_large)
+            return message
+
+        return counting
+
+
+def _credential(authorization: str, *, basic: bool) -> bytes:
+    scheme, _, value = authorization.encode("latin-1").partition(b" ")
+    if basic and scheme.lower() == b"basic":
+        try:
+            return base64.b64decode(value).partition(b":")[2]
+        except ValueError:
+            return b""
+    return value.strip() if scheme.lower() == b"bearer" else b""
+
+
+class StrictRoute(APIRoute):
+    """Refuses what Python's own reader lets in and no log can hold: NaN and lone surrogates."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def strictly(request: Request) -> Response:
+            return await handle(_StrictRequest(request.scope, request.receive))
+
+        return strictly
+
+
+class _StrictRequest(Request):
+    async def json(self) -> Any:
+        try:
+            return pydantic_core.from_json(await self.body(), allow_inf_nan=False)
+        except ValueError as error:
+            raise HTTPException(400, f"The body is not valid JSON: {error}.") from error

@@ -1,0 +1,115 @@
+"""Tools as text, so that any model can be offered them, and its calls read back."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from leash.dialects.tool_calls import read_xml
+from leash.serve.gateway.request import ChatRequest, Function, Tool
+
+OFFER = """\
+You can call these tools:
+<tools>
+{tools}
+</tools>
+To call one, write this with its name and arguments, and the result will follow:
+<tool_call>
+{{"name": "NAME", "arguments": {{"ARGUMENT": "VALUE"}}}}
+</tool_call>"""
+MUST_CALL = "Your reply must call {tool}."
+ONE_CALL = "Make at most one call in a reply."
+JSON_ONLY = "Unless you call a tool, reply with one JSON object and nothing else."
+JSON_SCHEMA = "It must follow this JSON Schema: {schema}"
+WORDING = (OFFER, MUST_CALL, ONE_CALL, JSON_ONLY, JSON_SCHEMA)
+
+_MARK = re.compile(r"<tool_call>\s*|</think>")
+_CLOSE = re.compile(r"\s*(?:</tool_call>)?")
+_JSON = json.JSONDecoder(strict=False)
+
+
+def instructions(request: ChatRequest) -> str:
+    """What the request's fields ask for beside its messages."""
+    lines = []
+    if tools := request.callable_tools:
+        specs = (tool.function.model_dump_json(exclude_none=True) for tool in tools)
+        lines.append(OFFER.format(tools="\n".join(specs)))
+        if isinstance(request.tool_choice, Tool):
+            lines.append(MUST_CALL.format(tool=request.tool_choice.function.name))
+        elif request.tool_choice == "required":
+            lines.append(MUST_CALL.format(tool="a tool"))
+        if request.parallel_tool_calls is False:
+            lines.append(ONE_CALL)
+    if request.response_format and request.wants_json:
+        lines.append(JSON_ONLY)
+        if schema := (request.response_format.json_schema or {}).get("schema"):
+            lines.append(JSON_SCHEMA.format(schema=_dump(schema)))
+    return "\n".join(lines)
+
+
+def written(call: Function) -> str:
+    body = f'{{"name": {_dump(call.name)}, "arguments": {call.arguments or "{}"}}}'
+    return f"<tool_call>\n{body}\n</tool_call>"
+
+
+@dataclass
+class ParsedReply:
+    prose: str = ""
+    calls: list[Function] = field(default_factory=list)
+    broken: bool = False
+    """A call is unfinished or malformed. Nothing is mended, since the client would act on it."""
+
+
+def read(reply: str, request: ChatRequest | None = None) -> ParsedReply:
+    """Part a reply into prose and calls. `request` has the types for arguments given as XML."""
+    reading, prose, position = ParsedReply(), list[str](), 0
+    while mark := _MARK.search(reply, position):
+        if mark[0] == "</think>":  # What came before was a draft.
+            reading, prose, position = ParsedReply(), [], mark.end()
+            continue
+        prose.append(reply[position : mark.start()])
+        try:
+            call, position = _call(reply, mark.end(), request)
+            reading.calls.append(call)
+        except (ValueError, RecursionError):
+            reading.broken = True
+            if (position := reply.find("</think>", mark.end())) < 0:
+                return reading
+    reading.prose = "".join([*prose, reply[position:]]).strip()
+    return reading
+
+
+def _call(reply: str, position: int, request: ChatRequest | None) -> tuple[Function, int]:
+    if reply.startswith("<function=", position):
+        (call,), position = read_xml(reply, position)
+        call["arguments"] = _typed(call["name"], call["arguments"], request)
+    else:
+        call, position = _JSON.raw_decode(reply, position)
+    match call:
+        case {"name": str(name), **rest} if isinstance(given := rest.get("arguments", {}), dict):
+            _dump(call).encode()  # Raises on half of a surrogate pair, which no log can hold.
+            close = _CLOSE.match(reply, position)
+            assert close
+            return Function(name=name, arguments=_dump(given)), close.end()
+    raise ValueError("a tool call needs a name and an object of arguments")
+
+
+def _typed(name: str, texts: dict[str, str], request: ChatRequest | None) -> dict[str, Any]:
+    """XML does not tell 7 from "7", but the tool's schema does."""
+    tools = request.callable_tools if request else ()
+    schema = next((tool.function.parameters for tool in tools if tool.function.name == name), None)
+    arguments: dict[str, Any] = dict(texts)
+    for key, text in texts.items():
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            if '"string"' not in _dump(_kinds((schema or {})["properties"][key])):
+                arguments[key] = json.loads(text)
+    return arguments
+
+
+def _kinds(schema: Any) -> list[Any]:
+    return [option["type"] for option in schema.get("anyOf", [schema])]
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)

@@ -1,0 +1,165 @@
+"""The open episodes of both doors, and the one log that they write."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from leash import events
+from leash.agent.episode import Episode
+from leash.config import ServeSettings
+from leash.errors import CapReached, LeashError
+from leash.ledger import Ledger, Spending
+from leash.runs import EpisodeLog, Run
+from leash.serve.endpoints import Endpoint, Endpoints
+from leash.serve.errors import ApiError
+from leash.serve.metrics import Metrics
+from leash.serve.session import ClientOutcome, Session, StepCollector
+from leash.strategies import StrategySpec
+from leash.strategies.base import Strategy
+from leash.tasks import Task
+
+GRACE_S = 10
+"""How long a stopping server waits for steps that are under way."""
+
+_log = logging.getLogger(__name__)
+
+
+class SessionManager:
+    def __init__(
+        self,
+        run: Run,
+        spec: StrategySpec,
+        endpoints: Endpoints,
+        ledger: Ledger,
+        settings: ServeSettings,
+    ) -> None:
+        self.spec, self.endpoints, self.settings = spec, endpoints, settings
+        self.metrics = Metrics()
+        self.metrics.open.set_function(lambda: len(self._sessions))
+        self.metrics.budget.set(spec.policy.budget if spec.policy else float("nan"))
+        self.run, self._ledger = run, ledger
+        self._sessions: dict[str, Session] = {}
+        self._loops: set[asyncio.Task[None]] = set()
+        self._labelling: dict[str, asyncio.Task[None]] = {}
+
+    async def find(self, task_id: str) -> Session | None:
+        """The episode if it is open. An end or a score that is being logged is waited for."""
+        while True:
+            session = self._sessions.get(task_id)
+            closing = session.closed if session and session.outcome else None
+            if not (writing := closing or self._labelling.get(task_id)):
+                return session
+            await asyncio.wait([writing])
+
+    def record(self, task_id: str) -> EpisodeLog | None:
+        return self.run.record(self.spec.name, task_id)
+
+    def open(
+        self,
+        endpoint: Endpoint,
+        task: Task,
+        past: EpisodeLog | None,
+        strategy: Strategy | None = None,
+    ) -> Session:
+        """Begin an attempt at a task that is not open, by default with the arm's strategy."""
+        if endpoint.shut:
+            raise ApiError(409, "door_shut", endpoint.shut)
+        self._make_room()
+        strategy = strategy or self.spec.strategy(task)
+        spent_usd = Spending.of(past.log if past else ()).usd
+        tap = StepCollector(
+            self.run.sink(self.spec.name, task.id),
+            lambda sink: self._ledger.meter(sink, spent_usd),
+            self.metrics.count,
+        )
+        session = Session(task, tap, self.settings.idle_s, endpoint.silence)
+        agents = replace(endpoint.agents, person=session.ask_person)
+        episode = Episode(task, agents, self.spec.name, strategy, endpoint.settings, tap, tap)
+        self._sessions[task.id] = session
+        loop = asyncio.create_task(self._play(episode, session))
+        self._loops.add(loop)
+        loop.add_done_callback(self._loops.discard)
+        return session
+
+    async def report(self, task_id: str, outcome: ClientOutcome) -> EpisodeLog:
+        """Close an episode, or correct the score of a closed one. Repeating it changes nothing."""
+        while session := await self.find(task_id):
+            session.close(outcome)
+        record = self.known(task_id)
+        if outcome.error is None and not record.ended:
+            raise ApiError(
+                409, "broken", f"The episode ended in an error, so takes no score: {record.error}"
+            )
+        if outcome.error is not None and record.ended:
+            raise ApiError(409, "finished", "The episode has finished, so it takes no error.")
+        judged = record.label and (record.label.score, record.label.origin)
+        if outcome.score is None or judged == (outcome.score, outcome.origin):
+            return record
+        label = events.Labelled(score=outcome.score, origin=outcome.origin)
+        self._labelling[task_id] = writing = asyncio.create_task(self._label(task_id, label))
+        await asyncio.shield(writing)
+        return self.known(task_id)
+
+    async def _label(self, task_id: str, label: events.Labelled) -> None:
+        try:
+            await asyncio.to_thread(self.run.sink(self.spec.name, task_id).append, label)
+        finally:
+            del self._labelling[task_id]
+
+    def known(self, task_id: str) -> EpisodeLog:
+        if record := self.record(task_id):
+            return record
+        raise ApiError(404, "not_found", "Nothing has been started under that id. Check it.")
+
+    async def aclose(self) -> None:
+        for session in self._sessions.values():
+            await session.aclose()
+        if self._loops:
+            _, late = await asyncio.wait(self._loops, timeout=GRACE_S)
+            for loop in late:
+                loop.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
+    def _make_room(self) -> None:
+        """Conversations seldom say goodbye, so the one longest silent gives up its place."""
+        if len(self._sessions) < self.settings.max_episodes:
+            return
+        active = [session for session in self._sessions.values() if not session.outcome]
+        if len(active) < self.settings.max_episodes:
+            return
+        resting = [s for s in active if s.silence.error is None and s.steps and not s.busy]
+        if not resting:
+            raise ApiError(
+                429,
+                "too_many_episodes",
+                f"{len(active)} episodes are open, which is the limit. Report the outcomes of "
+                "finished ones, or raise max_episodes in [serve].",
+                {"Retry-After": "1"},
+            )
+        oldest = min(resting, key=lambda session: session.heard_at)
+        oldest.close(oldest.silence)
+
+    async def _play(self, episode: Episode, session: Session) -> None:
+        refusal = ApiError(503, "stopped", "The episode was closed. Start it again.")
+        try:
+            last = await episode.run(session)
+            if isinstance(last, events.Broke):
+                refusal = ApiError(*_BREAKS[last.cause], last.error)
+        except CapReached as error:
+            refusal = ApiError(*_BREAKS["cap"], str(error))
+        except Exception as error:
+            # One episode's fault must not stop the server, nor leave its client waiting.
+            foreseen = isinstance(error, LeashError)
+            said = str(error) if foreseen else "leash failed. The server's log has the cause."
+            _log.error("Episode %r broke: %s", session.task.id, said, exc_info=not foreseen)
+            refusal = ApiError(500, "failed", said)
+            if not session.tap.ended:
+                with suppress(LeashError):
+                    session.tap.append(events.Broke(cause="model", error=said))
+        finally:
+            del self._sessions[session.task.id]
+            session.finish(refusal)
+
+
+_BREAKS = {"model": (502, "model"), "cap": (402, "cap"), "environment": (410, "broken")}

@@ -1,0 +1,176 @@
+"""The user's own tasks, checked in full before anything runs."""
+
+import difflib
+import hashlib
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from leash.errors import LeashError, suggestion
+from leash.tasks import Task, one_spelling
+from leash.tasks.checks import find_function, plain
+from leash.tasks.rows import INSTRUCTION, read_rows
+from leash.tasks.setup import Setup
+from leash.tasks.sites import full_url, parse_site
+
+MAX_TASKS = 100_000
+MAX_FIELD_CHARS = 20_000
+MAX_ID_CHARS = 200
+FAULTS_SHOWN = 10
+
+_FIELDS = (
+    "id",
+    "instruction",
+    "family",
+    *(name for name in Setup.model_fields if name != "folder"),
+)
+_ALIASES = {
+    "instruction": INSTRUCTION,
+    "id": ("id", "task_id"),
+    "url": ("url", "start_url"),
+    "command": ("command", "start_command"),
+}
+_COMMANDS = ("command", "prepare", "check_command")
+# Spreadsheets write true and false in the user's language.
+_TRUE = {"true", "yes", "y", "x", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "waar"}
+_FALSE = {"false", "no", "n", "0", "0.0", "falsch", "faux", "falso", "onwaar"}
+
+
+def file_tasks(
+    path: Path, families: Sequence[str] = (), usual_url: str | None = None
+) -> list[Task]:
+    tasks: list[Task] = []
+    lines: dict[str, int] = {}
+    spellings: dict[str, str] = {}
+    faults: list[str] = []
+    folder = path.resolve().parent
+    for line, fields in read_rows(path):
+        try:
+            tasks.append(task := make_task(fields, folder, usual_url))
+            if task.id in lines:
+                raise LeashError(f"it repeats line {lines[task.id]}. Give each task its own id.")
+            lines[task.id] = line
+            usual = spellings.setdefault(plain(task.family).rstrip("."), task.family)
+            if task.family != usual:
+                raise LeashError(
+                    f"the family {task.family!r} is {usual!r} above. Spell both alike."
+                )
+        except (ValueError, LeashError) as fault:
+            faults.append(f"Line {line} of {path}: {fault}")
+        if len(faults) == FAULTS_SHOWN:
+            break
+        if len(tasks) > MAX_TASKS:
+            raise LeashError(f"{path} has more than {MAX_TASKS:,} tasks. Split it.")
+    if faults or not tasks:
+        raise LeashError("\n".join(faults) or f"{path} has no tasks. Add a row for each.")
+    known = {task.family for task in tasks}
+    if unknown := next((family for family in families if family not in known), None):
+        raise LeashError(f"{path} has no family {unknown!r}. {suggestion(unknown, known - {''})}")
+    return [task for task in tasks if not families or task.family in families]
+
+
+def make_task(given: dict[str, Any], folder: Path, usual_url: str | None = None) -> Task:
+    """Raises `ValueError` or `LeashError`, with words that follow "Line 3 of tasks.csv:"."""
+    fields = _known_fields(given)
+    instruction = fields.pop("instruction", "")
+    family = unicodedata.normalize("NFC", fields.pop("family", ""))
+    if not instruction:
+        raise ValueError("the instruction is empty. Say what the agent should do.")
+    if usual_url and "command" not in fields:
+        fields.setdefault("url", usual_url)
+    if ("url" in fields) == ("command" in fields):
+        raise ValueError("give either a url to start at or a command that starts a program.")
+    name = fields.pop("id", "")
+    if len(name) > MAX_ID_CHARS or not name.isprintable():
+        raise ValueError(f"an id is one line of at most {MAX_ID_CHARS} characters.")
+    needs_no_change = _is_true("needs_no_change", fields.pop("needs_no_change", "false"))
+    setup: dict[str, Any] = dict(fields)
+    # False is left out, so that a new column does not change the tasks that a run has finished.
+    if needs_no_change:
+        setup["needs_no_change"] = True
+    if "url" in fields:
+        setup |= _web_setup(fields)
+    else:
+        _check_desktop(fields, folder)
+    if "check_python" in fields:
+        find_function(fields["check_python"], folder)
+    if fields.keys() & {*_COMMANDS, "check_python"}:
+        setup["folder"] = str(folder)
+    name = name or _name(one_spelling(instruction), setup.get("url") or setup["command"])
+    return Task(id=name, instruction=instruction, family=family, setup=setup)
+
+
+def _known_fields(given: dict[str, Any]) -> dict[str, str]:
+    """Those that are filled in. Columns such as "notes" are the user's own business."""
+    fields = {}
+    for key, value in given.items():
+        if value not in (None, ""):
+            _refuse_misspelling(key)
+    for name in _FIELDS:
+        value = next((given[key] for key in _ALIASES.get(name, (name,)) if key in given), None)
+        if name == "sites" and isinstance(value, list):
+            value = " ".join(map(str, value))
+        if name == "needs_no_change" and value is not None:
+            value = str(value)
+        if isinstance(value, bool | list | dict):
+            raise ValueError(f"{name} must be text.")
+        text = "" if value is None else str(value).strip()
+        if len(text) > MAX_FIELD_CHARS:
+            raise ValueError(f"{name} is longer than {MAX_FIELD_CHARS:,} characters. Shorten it.")
+        if stray := re.search("[\0\ud800-\udfff]", text):
+            raise ValueError(f"{name} holds {stray[0]!a}, which is not text. Take it out.")
+        if plain(text):
+            fields[name] = text
+    return fields
+
+
+def _is_true(name: str, text: str) -> bool:
+    if (word := plain(text)) not in _TRUE | _FALSE:
+        raise ValueError(f"{name} is {text!r:.40}. Write true or false, or leave it empty.")
+    return word in _TRUE
+
+
+@lru_cache
+def _refuse_misspelling(key: str) -> None:
+    """A check that was passed over in silence would leave the task unscored."""
+    if key in _FIELDS or any(key in names for names in _ALIASES.values()):
+        return
+    checks = [name for name in _FIELDS if name.startswith("check")]
+    if near := difflib.get_close_matches(key, _FIELDS, n=1, cutoff=0.8):
+        raise ValueError(f"there is no field {key!r}. Did you mean {near[0]!r}?")
+    if re.match("check(_|$)", key):
+        raise ValueError(f"there is no field {key!r}. The checks are {', '.join(checks)}.")
+
+
+def _web_setup(fields: dict[str, str]) -> dict[str, Any]:
+    setup: dict[str, Any] = {"url": full_url(fields["url"])}
+    if "sites" in fields:
+        setup["sites"] = re.findall(r"[^\s,;|]+", fields["sites"])
+        for site in setup["sites"]:
+            parse_site(site)
+    bare = re.sub(r"""\\.|"[^"]*"|'[^']*'""", "", fields.get("check_selector", ""))
+    if re.search("[\"']", bare) or any(bare.count(a) != bare.count(b) for a, b in ("()", "[]")):
+        raise ValueError("check_selector has a bracket or quote that is never closed.")
+    return setup
+
+
+def _check_desktop(fields: dict[str, str], folder: Path) -> None:
+    if extra := sorted(fields.keys() & {"sites", "check_text", "check_url", "check_selector"}):
+        raise ValueError(f"{extra[0]} is for web pages. Use check_command or check_python.")
+    if "prepare" in fields and "LEASH_TASK_DIR" in fields["prepare"]:
+        return  # It may well copy the scripts in.
+    for name in ("prepare", "check_command"):
+        for script in re.findall(r"(?:^|\s)([\w.][\w./-]*\.(?:py|sh))\b", fields.get(name, "")):
+            if (folder / script).is_file():
+                raise ValueError(
+                    f'{name} runs in a fresh folder. Write "$LEASH_TASK_DIR/{script}" for {script}.'
+                )
+
+
+def _name(instruction: str, start: str) -> str:
+    """From the content and not the row's number, so that a run resumes after rows are added."""
+    words = "-".join(re.findall(r"[a-z0-9]+", instruction.lower())[:4])[:40] or "task"
+    return f"{words}-{hashlib.sha256(f'{instruction} {start}'.encode()).hexdigest()[:10]}"

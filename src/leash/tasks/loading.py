@@ -1,0 +1,33 @@
+"""The tasks that a config section or a single instruction asks for."""
+
+import re
+from pathlib import Path
+
+from leash.errors import LeashError
+from leash.tasks import Task
+from leash.tasks.files import file_tasks, make_task
+from leash.tasks.miniwob import miniwob_tasks
+from leash.tasks.settings import TaskSettings
+
+
+def load_tasks(settings: TaskSettings) -> list[Task]:
+    if settings.file:
+        return file_tasks(settings.file, settings.families, settings.url)
+    if settings.url and "suite" not in settings.model_fields_set:
+        return []  # The section only says where single instructions start.
+    if settings.suite == "osworld":
+        raise LeashError(
+            "OSWorld runs its own tasks and reaches leash through `leash serve`. "
+            "See docs/osworld.md."
+        )
+    return miniwob_tasks(settings.families, settings.seeds)
+
+
+def one_task(instruction: str, url: str | None = None, command: str | None = None) -> Task:
+    """A task with no check. `url` may also be the path of a local page."""
+    if url and re.search(r"\.x?html?$", url) and Path(url).is_file():
+        url = Path(url).resolve().as_uri()
+    try:
+        return make_task({"instruction": instruction, "url": url, "command": command}, Path())
+    except ValueError as fault:
+        raise LeashError(f"Cannot make a task of that: {fault}") from fault

@@ -1,0 +1,90 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from leash import LeashError
+from leash._util import tables
+from leash._util.tables import read_table
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "table.csv"
+
+    def read(content, *wanted):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, *wanted)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "task_id,score\na,0.5\nb,1\n",
+        "\ufeffTask ID;SCORE\r\na;0,5\r\nb;1\r\n",
+        "```csv\ntask_id|score\na|0.5\nb|1\n```\n",
+        "task-id\tscore\ra\t50%\rb\tTRUE",
+        'sep=;\n"Scores, week 3";;\n;;\n;task_id;score\n;a;5E-1\n;;\n;b;pass;;\n',
+        'task_id, score\n "a" , .5\ntask_id, score\nb, "1.0"\n\n\n',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, content):
+    rows = read(content, "task_id", ("result", "score")).rows
+    assert [(row.text("task id"), row.score("score")) for row in rows] == [("a", 0.5), ("b", 1)]
+
+
+def test_rows_know_the_line_they_start_on(read):
+    rows = read('Title\n\nid,text\n1,"two\nlines"\n\n2\n', "id").rows
+    assert [(row.line, row.cells["text"]) for row in rows] == [(4, "two\nlines"), (7, "")]
+
+
+def test_commas_are_text_in_a_table_of_one_column(read):
+    rows = read('instruction\nOpen it, then close it\n"a, b"\n', "instruction").rows
+    assert [row.text("instruction") for row in rows] == ["Open it, then close it", "a, b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("id,scores\n1,1\n", "no column 'score'. Did you mean 'scores'"),
+        ("id,score,Score\n1,1,0\n", "two columns named 'score'"),
+        ("id,score\n1,0,5\n", "Line 2 .* more cells"),
+        ('id,score\n1,1\n"2,1\n3,0\n', "Line 3 .* never closed"),
+        ("id,score\né,1\n".encode("cp1252"), "not UTF-8"),
+        ("id,score\n1,60\n", "Line 2 .* '60' under 'score'"),
+        ("id,score\n1,-1\n", "not a score"),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_the_cause(read, content, message):
+    with pytest.raises(LeashError, match=message):
+        [row.score("score") for row in read(content, "score").rows]
+
+
+def test_an_oversized_table_is_refused(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    with pytest.raises(LeashError, match="larger than"):
+        read("id,score\n1,1\n", "id")
+
+
+@given(
+    st.lists(st.text('ab ,;\t|"\né', max_size=8).map(str.strip), max_size=6),
+    st.sampled_from(",;\t|"),
+)
+def test_whatever_the_csv_module_writes_is_read_back(read, texts, separator):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
+    assert [row.text("text") for row in read(file.getvalue(), "id").rows] == texts
+
+
+@given(st.text('id,;\t"\r\n\x001', max_size=40))
+def test_any_text_gives_full_rows_or_a_leash_error(read, text):
+    try:
+        table = read(text, "id")
+    except LeashError:
+        return
+    assert all(tuple(row.cells) == table.columns for row in table.rows)
