@@ -59,13 +59,13 @@ class Recording:
         return bank
 
     def play(
-        self, policy, episode, escalate_unfamiliar=None, escalate_unfamiliar=False, give_up=False
+        self, policy, episode, risky_unfamiliar=None, escalate_unfamiliar=False, give_up=False
     ):
         """Whether the episode escalated, whether it passed, and its cost."""
         policy = (
             policy
-            if escalate_unfamiliar is None
-            else replace(policy, escalate_unfamiliar=escalate_unfamiliar)
+            if risky_unfamiliar is None
+            else replace(policy, escalate_unfamiliar=risky_unfamiliar)
         )
         gate, spent = policy.start(int(episode)), 0.0
         for row in (None, *self.rows[episode]):
@@ -117,7 +117,7 @@ def contenders(recording, train):
     }.items():
         yield name, leash.fit(recording.bank(train, **options)), {}
     yield "no fallback to risk", without_fallback(default), {}
-    yield "never wary", default, {"wary": False}
+    yield "never wary", default, {"risky_unfamiliar": False}
     yield "escalate the unfamiliar", default, {"escalate_unfamiliar": True}
     yield "give up when hopeless", default, {"give_up": True}
 

@@ -42,6 +42,10 @@ class Dialect(Protocol):
     def fingerprint(self) -> str:
         """Changes with the prompt's wording, since hidden states change with it."""
 
+    @property
+    def needs_screenshot(self) -> bool:
+        """Whether its prompt shows the screen as a picture, and not as a list of elements."""
+
     def prompt(self, transcript: Transcript) -> Prompt: ...
 
     def parse(self, reply: str, screen: Size) -> list[Action]:

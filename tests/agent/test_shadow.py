@@ -1,6 +1,7 @@
 """The shadow reads while the strong model thinks, and never holds a paid action up for long."""
 
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 
@@ -119,7 +120,7 @@ async def test_a_strong_request_is_billed_while_the_weak_model_catches_up_with_a
     tape, sink, free = TaskCache(), MemoryJournal(), asyncio.Event()
     tape.add(await play(Strategy(), weak=Model(WIN)))
     player, session = (
-        CachedEpisode(tape, None, sink, Ledger().meter(sink)),
+        CachedEpisode(tape, Mock(), sink, Ledger().meter(sink)),
         Model(A).session(),
     )
     await player.recall("weak", free.wait)

@@ -12,11 +12,11 @@ from leash.actions import Click, Finish
 from leash.cli import app, main, results
 from leash.cli.task_args import read
 from leash.config import parse_config
-from leash.tasks.loading import load_tasks as real_tasks
 from leash.events import Acted, Ended, Started
 from leash.runs import EpisodeLog
 from leash.strong import load as load_strong
 from leash.tasks import Task
+from leash.tasks.loading import load_tasks as real_tasks
 from tests.world import CONFIG
 
 SHOP = {"tasks": {"url": "shop.example"}}
@@ -33,7 +33,7 @@ def invoke(*words):
 def answering(world, monkeypatch):
     """Sets the weak agent's reply to each of the two tasks in tasks.csv."""
     Path("tasks.csv").write_text("id,instruction,url\nfigs,Price?,a.example\nkiwi,Buy,a.example")
-    monkeypatch.setattr(envs, "tasks", real_tasks)
+    monkeypatch.setattr("leash.tasks.loading.load_tasks", real_tasks)
 
     def answer(figs, kiwi):
         world.weak.generate = lambda p: world.weak.feed(p, figs if "Price?" in p.text else kiwi)

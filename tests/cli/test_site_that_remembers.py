@@ -7,8 +7,8 @@ import pytest
 
 import leash
 from leash.envs import host as real_host
-from leash.tasks.loading import load_tasks as real_tasks
 from leash.runs import Run
+from leash.tasks.loading import load_tasks as real_tasks
 from tests.envs.rig import Site, needs_chromium
 from tests.world import PAID
 

@@ -49,7 +49,7 @@ class BankEpisode:
 
 
 class Bank:
-    """The runs that a policy is fitted on. Iterating gives each `BankEpisode`, and `len` counts them.
+    """The weak episodes that a policy is fitted on. Iterating gives each `BankEpisode`.
 
     `stamp` says what made the states, such as the model, revision, dialect, prompt and layer.
     It travels into the policy, which then refuses states from anything else. `unit` names what

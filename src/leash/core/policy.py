@@ -165,10 +165,12 @@ SCHEMA = Schema(
     {
         Policy: (
             *("recipe", "stamp", "tasks", "diagnosis", "query", "action"),
-            *("shadow_threshold", "budget", "unit", "strong_models"),
             Key("plans", "calibrations"),
+            "shadow_threshold",
             Key("spends", "budget_kind"),
+            "budget",
             Key("wary", "escalate_unfamiliar"),
+            *("unit", "strong_models"),
             Key("client_prompts", "client_prompts", added_later=True),
         ),
         Diagnosis: (

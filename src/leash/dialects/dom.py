@@ -44,6 +44,7 @@ _ACTION = re.compile(rf" *([A-Za-z]+)((?: +{STRING.pattern})*+) *(?:;|\Z)")
 
 class Dom:
     name = "dom"
+    needs_screenshot = False
     constrained = True
     """Whether the prompt lists the only valid replies."""
 

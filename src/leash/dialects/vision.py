@@ -63,6 +63,7 @@ class VisionDialect(ABC):
     turns: Window
     """The steps that are shown word for word. Older ones shrink to a line each."""
     max_tokens: int = 2048
+    needs_screenshot = True
     lists_every_action: bool = False
     """Whether those lines stay for ever, as for a strong model. It is not in the fingerprint."""
 

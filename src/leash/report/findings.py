@@ -18,7 +18,6 @@ from leash.report.results import RunResults
 from leash.report.tables import Cell, Figure, ReportTable, counted
 from leash.report.verdict import Verdict, judge
 from leash.runs import Run
-from leash.runs.log import reading_many
 
 _TABLES = (
     comparison_tables.strategies,
@@ -46,7 +45,6 @@ class Findings:
     pricing: Pricing
 
     @classmethod
-    @reading_many()
     def of(cls, run: Run, prices: Mapping[str, Price] = {}) -> Self:
         """Usage is priced by the run's stored config, with `prices` over it."""
         since, pricing = run.written_since(), Pricing(run.config, prices)

@@ -42,7 +42,8 @@ class ModelLoader:
     def blind(self, agents: Agents) -> list[str]:
         """The team's models that read element lists and see no screenshots."""
         weak, strong = self._config.weak, self._config.strong
-        names = [weak.model] if weak and agents.weak and agents.weak.dialect.name == "dom" else []
+        text_only = agents.weak and not agents.weak.dialect.needs_screenshot
+        names = [weak.model] if weak and text_only else []
         return [*names, strong.model] if strong and agents.strong and not _sees(strong) else names
 
     def stamp(self, agents: Agents) -> dict[str, object]:
@@ -99,4 +100,4 @@ class ModelLoader:
 
 def _sees(model: StrongSettings) -> bool:
     native = model.provider in ("anthropic", "openai")
-    return native or dialects.choose(model.dialect, model.model).name != "dom"
+    return native or dialects.choose(model.dialect, model.model).needs_screenshot

@@ -27,7 +27,6 @@ from leash.runner.model_loader import ModelLoader
 from leash.runner.queue import TaskQueue
 from leash.runs import EpisodeLog, Run
 from leash.runs.defaults import as_started
-from leash.runs.log import reading_many
 from leash.strategies import StrategySpec
 from leash.tasks import Task
 
@@ -68,8 +67,7 @@ class Runner:
         self._tapes: RunCache | None = None
         self.run = Run.create(out, self.config.model_dump(mode="json"))
         self._records: defaultdict[str, dict[str, EpisodeLog]] = defaultdict(dict)
-        with reading_many():
-            past = [record.without_elements() for record in self.run.records()]
+        past = [record.without_elements() for record in self.run.records()]
         for record in past:
             self._records[record.strategy][record.task.id] = record
         self.ledger = self.config.ledger(chain(past, self.run.calibration_records()))
@@ -195,7 +193,6 @@ class Runner:
         finally:
             self._take_in(spec.name, task.id)
 
-    @reading_many()
     def _take_in(self, strategy: str, task_id: str) -> None:
         if record := self.run.record(strategy, task_id):
             self._records[strategy][task_id] = record.without_elements()

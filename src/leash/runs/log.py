@@ -1,10 +1,8 @@
 """Appending to one episode's log, and reading it back."""
 
-import gc
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,7 +13,6 @@ from leash.errors import LeashError
 from leash.events import EVENT, Event
 from leash.runs.episode_log import EpisodeLog
 
-_MANY_OBJECTS = 50_000
 _FLUSHERS = ThreadPoolExecutor(4, "flush")
 """Threads that wait for the disk. An episode's blobs are flushed together at its end, since one
 by one costs a third more CPU."""
@@ -84,22 +81,6 @@ class LogWriter:
             log.seek(0)
             log.truncate(log.read().rfind(b"\n") + 1)
         self._prepared = True
-
-
-@contextmanager
-def reading_many() -> Iterator[None]:
-    """Holds off the garbage collector, which would pass again and again over the events read."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        # Moves them to the oldest generation at once, and not by a pass over each younger one.
-        if gc.get_count()[0] > _MANY_OBJECTS:
-            gc.freeze()
-            gc.unfreeze()
-        if collecting:
-            gc.enable()
 
 
 def read_log(path: Path) -> EpisodeLog | None:

@@ -18,7 +18,6 @@ from leash.ledger.settings import Price
 from leash.prompt import State
 from leash.runs.episode_log import EpisodeLog, total_s, total_usd
 from leash.runs.folder import Run
-from leash.runs.log import reading_many
 
 CostUnit = Literal["usd", "s", ""]
 
@@ -87,7 +86,6 @@ def bank_from_runs(*folders: Path | str) -> Bank:
     return load_training_episodes(map(Run, folders)).bank
 
 
-@reading_many()
 def load_training_episodes(
     runs: Iterable[Run], prices: Mapping[str, Price] = {}
 ) -> TrainingEpisodes:

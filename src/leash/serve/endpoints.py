@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from leash.agent.episode import Agents, EpisodeSettings
 from leash.core import Policy
-from leash.dialects.vision import VisionDialect
 from leash.errors import LeashError
 from leash.serve.gateway.dialect import PassThrough
 from leash.serve.gateway.provider import GatewayProvider
@@ -27,7 +26,7 @@ class Endpoint:
 
     @property
     def needs_screenshots(self) -> bool:
-        return bool(self.agents.weak and isinstance(self.agents.weak.dialect, VisionDialect))
+        return bool(self.agents.weak and self.agents.weak.dialect.needs_screenshot)
 
 
 @dataclass(frozen=True)

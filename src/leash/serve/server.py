@@ -1,6 +1,5 @@
 """From a config to a listening server, and back to a closed log."""
 
-import gc
 import os
 import re
 import secrets
@@ -49,8 +48,6 @@ async def serve(
 
 
 async def answer_on(listener: socket.socket, app: FastAPI) -> None:
-    # Each full collection would walk the loaded libraries again, while every client waits.
-    gc.freeze()
     await http_server(app).serve([listener])
 
 

@@ -23,7 +23,7 @@ ParsedT = TypeVar("ParsedT")
 
 @dataclass
 class ModelManager:
-    """Unless it `manager_enabled`, it only judges. A reply that it cannot read never becomes a label."""
+    """The Manager, played by a model. A reply that it cannot read never becomes a label."""
 
     model: TextModel
     prompts: Prompts

@@ -141,7 +141,7 @@ class Doctor:
         return f"The server offers {settings.model}, asked with {key}."
 
     def _note_dialect(self, model: str, dialect: Dialect) -> None:
-        if dialect.name == "dom":
+        if not dialect.needs_screenshot:
             self._blind.append(model)
 
     def _charges(self, name: str, model: TextModel) -> bool:

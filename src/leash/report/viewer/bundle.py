@@ -13,7 +13,6 @@ from leash.observation import Screenshot
 from leash.report.outcomes import EpisodeResult
 from leash.report.viewer.steps import Json, replay
 from leash.runs import Run
-from leash.runs.log import reading_many
 
 MAX_STEP_BYTES = 6_000_000
 MAX_PICTURE_BYTES = 10_000_000
@@ -21,7 +20,6 @@ SMALL_PICTURE_BYTES = 20_000
 THUMBNAIL_PX = 960
 
 
-@reading_many()
 def bundle(run: Run, outcomes: Iterable[EpisodeResult], pricing: Pricing) -> Json:
     """Earlier episodes are served first. `replays` is by place in `outcomes`."""
     replays: dict[int, Json] = {}

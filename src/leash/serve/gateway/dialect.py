@@ -53,6 +53,7 @@ class PassThrough:
     stops: bool = True
     """Off for the strong model, where a stop string could cut a native tool call in two."""
     name = "chat"
+    needs_screenshot = False
     fingerprint = hashlib.sha256(repr(tools.WORDING).encode()).hexdigest()[:12]
 
     def prompt(self, transcript: Transcript) -> Prompt:
