@@ -1,16 +1,161 @@
-"""The basic strategies, each ready to be run over many tasks."""
+"""The registry of strategies, which declares each one and reads the names that refer to them.
+
+A name is a declared strategy, then optionally a rate and a view: `leash@0.3` hands over 30% of
+tasks, and `paper/new-families` gives each task a policy that never saw the task's family.
+"""
 
 import math
 import random
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
+from typing import Literal
 
 from leash.core import Decision, Policy, Tracker
 from leash.protocols import Meter
 from leash.strategies.base import Draft, SelectiveStrategy, Strategy
 from leash.strategies.gated import GatedStrategy, GateSettings
 from leash.tasks import Task
+
+SAMPLED_HANDOFF = "handoff-at-"
+"""With a step, it names the episodes in which `collect` hands over tasks known to have failed."""
+_NEW_FAMILIES = "/new-families"
+
+
+@dataclass(frozen=True)
+class StrategyInfo:
+    """The declaration of a strategy, with the rate and the view that a name adds to it."""
+
+    base: str
+    """The name without a rate or a view."""
+    order: float = math.inf
+    """Its place in the report's tables."""
+    description: str = ""
+    kind: Literal["weak", "strong", "random", "shuffled", "gated", "baseline", None] = None
+    """How it decides who acts. None for a name that is only reported, and cannot be run."""
+    variant_of: str | None = None
+    """The strategy that this one is a small change to."""
+    without_shadow: str | None = None
+    """The strategy that is the same, except that it has no shadow."""
+    headline: bool = False
+    """Whether `eval` runs it by default and without replay, and `serve` offers it."""
+    sampled_handoff: bool = False
+    """Whether `collect` ran it, on tasks that were picked because the weak agent failed them."""
+
+    policy: Literal["saved", "initial-only", "paper", "by-risk"] = "saved"
+    """Which policy a gated strategy asks."""
+    learns: bool = False
+    """Whether it needs the reference runs, and not just the saved policy."""
+    own_budget: bool = False
+    """Whether it meets the config's budget in its own way. Otherwise it takes leash's rate."""
+    gate: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """Overrides of the [gate] settings."""
+    episode: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """Overrides of the [episode] settings."""
+    manager: bool | None = None
+    """Forces the Manager's planning on or off, whatever the config says."""
+
+    name: str = ""
+    """The whole name as it was written. This and the next two are set by `parse`."""
+    rate: float | None = None
+    """The share of tasks to hand over, if the name gives one."""
+    new_families: bool = False
+    """Whether each task gets a policy that was fitted without the task's family."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether the name has neither a rate nor a view."""
+        return self.name == self.base
+
+    @property
+    def sort_key(self) -> tuple[bool, float, str, float]:
+        """Puts plain names first, and those that are not declared after those that are."""
+        return not self.plain, self.order, self.base, self.rate or 0
+
+    @property
+    def on_new_families(self) -> str:
+        """The name of this strategy's view on new families."""
+        return self.name + _NEW_FAMILIES
+
+
+_NO_SHADOW = {"shadow": False}
+_DRAFTING = {"shadow": "draft"}
+_headline = partial(StrategyInfo, headline=True)
+_leash = partial(StrategyInfo, kind="gated", variant_of="leash", own_budget=True)
+_paper = partial(StrategyInfo, kind="gated", policy="paper", learns=True, episode=_DRAFTING)
+_baseline = partial(StrategyInfo, kind="baseline", learns=True)
+
+# `eval --all` runs them from top to bottom. The number is the place in the report's tables.
+_DECLARED = (
+    _headline("weak", 3, "the weak agent alone", "weak", manager=False),
+    _headline("strong", 2, "the strong agent alone", "strong", manager=False),
+    _headline(
+        "leash",
+        1,
+        "the gates and the shadow",
+        "gated",
+        own_budget=True,
+        without_shadow="leash-no-shadow",
+    ),
+    _headline("random", 4, "by lot, at leash's rate", "random"),
+    StrategyInfo("random-cost", 5, "by lot, at leash's cost", "random", variant_of="random"),
+    StrategyInfo("shuffled", 18, "same tasks, shuffled handoffs", "shuffled", variant_of="leash"),
+    _leash("leash-no-shadow", 8, "the gates alone", gate=_NO_SHADOW),
+    _leash("leash-withheld", 11, "half of the alarms withheld", gate={"withhold": 0.5}),
+    _leash("leash-drafting", 12, "the shadow drafts its own action", episode=_DRAFTING),
+    # It takes leash's rate, since "match" and dollars need the outcomes that it leaves out.
+    _leash(
+        "leash-by-risk",
+        13,
+        "fitted without strong outcomes",
+        policy="by-risk",
+        learns=True,
+        own_budget=False,
+    ),
+    _leash(
+        "leash-give-up", 14, "hopeless tasks are given up", episode={"when_hopeless": "give_up"}
+    ),
+    _leash("initial-only", 25, "the initial gate alone", policy="initial-only", own_budget=False),
+    _paper("paper", 7, "the paper's recipe", without_shadow="paper-no-shadow"),
+    _paper(
+        "paper-own-budget",
+        10,
+        "the paper's, at its own budget",
+        variant_of="paper",
+        own_budget=True,
+    ),
+    _paper("paper-no-shadow", 9, "the paper's gates alone", variant_of="paper", gate=_NO_SHADOW),
+    _baseline("step-count", 22, "after so many steps"),
+    _baseline("repeats", 23, "on a repeated action"),
+    _baseline("family-rate", 24, "the family's failure rate"),
+    _baseline("prompt-router", 21, "the instruction's embedding"),
+    _baseline("progress-advantage", 20, "agent against base model"),
+    _baseline("stepwise", 19, "StepWise's encoders"),
+    _leash("manager-escalation", 16, "with the gates too", gate=_NO_SHADOW, manager=True),
+    _leash(
+        "manager-escalation-shadow",
+        17,
+        "with the shadow too",
+        manager=True,
+        without_shadow="manager-escalation",
+    ),
+    StrategyInfo("manager", 15, "weak, with a Manager", "weak", variant_of="weak", manager=True),
+    StrategyInfo("oracle", 6, "the better agent, in hindsight"),
+)
+STRATEGIES = {info.base: info for info in _DECLARED}
+
+
+@cache
+def parse(name: str) -> StrategyInfo:
+    """Turn a name into its record. One that is not declared gets a record with no `kind`."""
+    base, rate = name.removesuffix(_NEW_FAMILIES), None
+    if point := re.fullmatch(r"(.+)@(\d*\.?\d+)", base):
+        base, rate = point[1], float(point[2])
+    undeclared = StrategyInfo(base, sampled_handoff=base.startswith(SAMPLED_HANDOFF))
+    info = STRATEGIES.get(base, undeclared)
+    return replace(info, name=name, rate=rate, new_families=name.endswith(_NEW_FAMILIES))
 
 
 @dataclass(frozen=True)
