@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from leash import events
+from leash.ledger.cost import in_process
 from leash.ledger.prices import PriceList, self_hosted_is_free
 from leash.ledger.settings import Price
 from leash.prompt import Role
@@ -47,7 +48,7 @@ class Pricing:
     def _bill(self, bill: events.Billed) -> events.Billed:
         usage, section = bill.usage, self._sections.get(bill.role, {})
         backend, asked_for = section.get("backend", "transformers"), section.get("model")
-        if usage.provider == "local" and backend != "transformers":
+        if in_process(usage) and backend != "transformers":
             # Earlier releases logged a served weak model as "local".
             usage = usage.model_copy(update={"provider": backend})
         cost = self._prices.stated_usd(usage, asked_for)

@@ -1,6 +1,4 @@
-"""Where a config's environments and in-process models run: here, or on a cluster."""
-
-from typing import Protocol
+"""An executor decides where environments and in-process models run: here, or on a cluster."""
 
 from leash import envs, models, strong
 from leash.config import ClusterSettings
@@ -12,33 +10,28 @@ from leash.protocols import EnvironmentHost, StrongProvider
 from leash.strong.settings import StrongSettings
 
 
-class Executor(Protocol):
-    lost: set[str]
-    """The tasks whose latest environment went down with the machine that held it."""
+class Executor:
+    """Starts environments and models in this process. `RayExecutor` starts them on a cluster.
 
-    def host(self, environment: EnvironmentSettings, workers: int) -> EnvironmentHost: ...
+    A part that is `given` takes the place of the one that the settings describe.
+    """
 
-    async def weak(self, settings: WeakSettings) -> WeakModel: ...
-
-    async def strong(self, settings: StrongSettings) -> StrongProvider: ...
-
-    def describe(self) -> str: ...
-
-    def close(self) -> None: ...
-
-
-class LocalExecutor:
     def __init__(self) -> None:
         self.lost: set[str] = set()
+        """The tasks whose latest environment went down with the machine that held it."""
 
-    def host(self, environment: EnvironmentSettings, workers: int) -> EnvironmentHost:
-        return envs.host(environment)
+    def host(
+        self, settings: EnvironmentSettings, workers: int, given: EnvironmentHost | None = None
+    ) -> EnvironmentHost:
+        return given or envs.host(settings)
 
-    async def weak(self, settings: WeakSettings) -> WeakModel:
-        return await models.load(settings)
+    async def weak(self, settings: WeakSettings, given: WeakModel | None = None) -> WeakModel:
+        return given or await models.load(settings)
 
-    async def strong(self, settings: StrongSettings) -> StrongProvider:
-        return strong.load(settings)
+    async def strong(
+        self, settings: StrongSettings, given: StrongProvider | None = None
+    ) -> StrongProvider:
+        return given or strong.load(settings)
 
     def describe(self) -> str:
         return "Everything runs on this machine."
@@ -49,7 +42,7 @@ class LocalExecutor:
 
 def open_executor(cluster: ClusterSettings | None) -> Executor:
     if not cluster:
-        return LocalExecutor()
+        return Executor()
     with needs_extra("ray"):
         from leash.runner.ray.connection import RayExecutor
     return RayExecutor(cluster)

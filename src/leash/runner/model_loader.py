@@ -1,4 +1,4 @@
-"""The models of a config, loaded when a strategy first needs them."""
+"""Loading a config's models when a strategy first needs them."""
 
 from collections.abc import Callable
 from contextlib import AsyncExitStack
@@ -12,7 +12,7 @@ from leash.errors import LeashError
 from leash.models.weak_model import WeakModel
 from leash.prompt import Message, Prompt
 from leash.protocols import EventSink, Manager, Meter, StrongProvider, TextModel
-from leash.runner.executor import Executor, LocalExecutor
+from leash.runner.executor import Executor
 from leash.strategies import StrategySpec
 from leash.strong.settings import StrongSettings
 
@@ -20,15 +20,28 @@ PRICE_CHECK_PROMPT = Prompt((Message("user", ("Say hello.",)),), max_tokens=16)
 
 
 class ModelLoader:
-    def __init__(self, config: Config, site: Executor | None = None) -> None:
-        self._site = site or LocalExecutor()
-        self._config = config
+    """Loads each of a config's models once, and gives a strategy the agents that it needs.
+
+    `weak` and `strong` take the place of the models in [weak] and [strong], and those sections may
+    then be left out. `aclose` closes every model that was used.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        executor: Executor | None = None,
+        *,
+        weak: WeakModel | None = None,
+        strong: StrongProvider | None = None,
+    ) -> None:
+        self._config, self._executor = config, executor or Executor()
+        self._given_weak, self._given_strong = weak, strong
         self._weak: WeakModel | None = None
-        self._providers: dict[StrongSettings, StrongProvider] = {}
+        self._providers: dict[StrongSettings | None, StrongProvider] = {}
         self._loaded = AsyncExitStack()
 
     async def agents(self, spec: StrategySpec) -> Agents:
-        """Raises now, before anything is spent, if a section or a price is missing."""
+        """The strategy's agents. A missing section or price raises before anything is spent."""
         provider = await self._provider(self._config.strong, spec) if spec.strong else None
         manager = await self._manager(spec)
         return Agents(await self._weak_model(spec) if spec.weak else None, provider, manager)
@@ -39,12 +52,14 @@ class ModelLoader:
         usual = mode == "always" or (mode == "collect" and spec.collects)
         return usual if spec.manager is None else spec.manager
 
-    def blind(self, agents: Agents) -> list[str]:
-        """The team's models that read element lists and see no screenshots."""
-        weak, strong = self._config.weak, self._config.strong
-        text_only = agents.weak and not agents.weak.dialect.needs_screenshot
-        names = [weak.model] if weak and text_only else []
-        return [*names, strong.model] if strong and agents.strong and not _sees(strong) else names
+    def text_only_models(self, agents: Agents) -> list[str]:
+        """The names of those of the agents' models that cannot see screenshots."""
+        weak, strong, names = self._config.weak, self._config.strong, []
+        if agents.weak and is_text_only(agents.weak):
+            names.append(weak.model if weak else "the weak model")
+        if agents.strong and strong and is_text_only(strong):
+            names.append(strong.model)
+        return names
 
     def stamp(self, agents: Agents) -> dict[str, object]:
         """What can change under an unchanged config: weights, and the text of a prompt file."""
@@ -58,11 +73,10 @@ class ModelLoader:
 
     async def _weak_model(self, spec: StrategySpec) -> WeakModel:
         if not self._weak:
-            if not self._config.weak:
-                raise LeashError(
-                    f"The strategy {spec.name!r} needs a [weak] section in the config."
-                )
-            self._weak = await self._site.weak(self._config.weak)
+            settings, given = self._config.weak, self._given_weak
+            self._weak = await self._executor.weak(settings, given) if settings else given
+            if not self._weak:
+                raise _missing("weak", spec)
             self._loaded.push_async_callback(self._weak.backend.aclose)
         self._check_price(self._weak.backend.session())
         if spec.policy:
@@ -72,10 +86,12 @@ class ModelLoader:
     async def _provider(
         self, settings: StrongSettings | None, spec: StrategySpec
     ) -> StrongProvider:
-        if not settings:
-            raise LeashError(f"The strategy {spec.name!r} needs a [strong] section in the config.")
         if settings not in self._providers:
-            self._providers[settings] = provider = await self._site.strong(settings)
+            given = self._given_strong if settings == self._config.strong else None
+            provider = await self._executor.strong(settings, given) if settings else given
+            if not provider:
+                raise _missing("strong", spec)
+            self._providers[settings] = provider
             self._loaded.push_async_callback(provider.aclose)
         self._check_price(self._providers[settings].text_model())
         return self._providers[settings]
@@ -88,7 +104,8 @@ class ModelLoader:
         if not model:
             raise LeashError("The Manager needs a model: add [strong] or [manager.own].")
         provider = await self._provider(model, spec)
-        prompts = Prompts(_sees(model) if settings.view == "auto" else settings.view != "elements")
+        text_only = is_text_only(model) if settings.view == "auto" else settings.view == "elements"
+        prompts = Prompts(not text_only)
         return lambda meter, sink: ModelManager(
             provider.text_model(), prompts, settings, meter, sink, manager_enabled
         )
@@ -98,6 +115,13 @@ class ModelLoader:
             self._config.ledger().quote(ceiling)
 
 
-def _sees(model: StrongSettings) -> bool:
+def is_text_only(model: WeakModel | StrongSettings) -> bool:
+    """Whether the model reads element lists and sees no screenshots."""
+    if isinstance(model, WeakModel):
+        return not model.dialect.needs_screenshot
     native = model.provider in ("anthropic", "openai")
-    return native or dialects.choose(model.dialect, model.model).needs_screenshot
+    return not (native or dialects.choose(model.dialect, model.model).needs_screenshot)
+
+
+def _missing(section: str, spec: StrategySpec) -> LeashError:
+    return LeashError(f"The strategy {spec.name!r} needs a [{section}] section in the config.")

@@ -1,31 +1,30 @@
-"""Plays a strategy over many tasks. The loop, the log and the ledger stay in this process."""
+"""The runner plays a strategy over many tasks, several at a time."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
 from leash import envs, events
-from leash.agent.episode import Agents, Episode
+from leash.agent.episode import Agents
 from leash.config import Config
-from leash.core import archive
-from leash.core.policy import SCHEMA, Policy
 from leash.dialects.variants import check_tasks
 from leash.errors import LeashError
-from leash.ledger import Spending
 from leash.ledger.pricing import Pricing
-from leash.protocols import EventSink, Person
+from leash.models.weak_model import WeakModel
+from leash.protocols import EnvironmentHost, EventSink, Person, StrongProvider
 from leash.runner.api_keys import environment_of
 from leash.runner.cache import CachedEpisode, RunCache
 from leash.runner.copying import copied_events
 from leash.runner.executor import open_executor
+from leash.runner.factory import EpisodeFactory
+from leash.runner.factory import fingerprint as fingerprint
 from leash.runner.model_loader import ModelLoader
 from leash.runner.queue import TaskQueue
-from leash.runs import EpisodeLog, Run
+from leash.runs import EpisodeLog
 from leash.runs.defaults import as_started
 from leash.strategies import StrategySpec
 from leash.tasks import Task
@@ -33,10 +32,19 @@ from leash.tasks import Task
 ATTEMPTS_ON_LOST_WORKERS = 4
 
 Progress = Callable[[str, int, int], None]
-"""Told a strategy's name, how many of its episodes are over, and how many there are."""
+"""A callback that is given a strategy's name, its finished episodes and its total."""
 
 
 class Runner:
+    """Plays strategies over tasks, and logs their episodes in the run folder `out`.
+
+    Use it with `async with`. The loop, the log and the ledger always stay in this process.
+    Without `retry`, an episode that broke after acting on a real screen stays an error.
+
+    `environment`, `weak` and `strong` take the place of those that the config describes, and are
+    closed with the runner. On a cluster, each actor gets a pickled copy.
+    """
+
     def __init__(
         self,
         config: Config,
@@ -46,12 +54,15 @@ class Runner:
         progress: Progress | None = None,
         person: Person | None = None,
         retry: bool = False,
+        environment: EnvironmentHost | None = None,
+        weak: WeakModel | None = None,
+        strong: StrongProvider | None = None,
     ) -> None:
-        """Without `retry`, an episode that broke after acting on a real screen stays an error."""
         if workers < 1:
             raise LeashError(f"There must be at least one worker, not {workers}.")
         self.config = as_started(config, out)
-        self._environment = environment_of(config)
+        self._environment, self._weak, self._strong = environment, weak, strong
+        self._settings = environment_of(config)
         self._workers = workers
         self._progress = progress or (lambda *_: None)
         self._person = person
@@ -64,22 +75,21 @@ class Runner:
         self._open(out)
 
     def _open(self, out: Path) -> None:
-        self._tapes: RunCache | None = None
-        self.run = Run.create(out, self.config.model_dump(mode="json"))
+        self._cache: RunCache | None = None
         self._records: defaultdict[str, dict[str, EpisodeLog]] = defaultdict(dict)
-        past = [record.without_elements() for record in self.run.records()]
-        for record in past:
-            self._records[record.strategy][record.task.id] = record
-        self.ledger = self.config.ledger(chain(past, self.run.calibration_records()))
+        self._factory = EpisodeFactory(self.config, out, on_record=self._remember)
+        self.run, self.ledger = self._factory.run, self._factory.ledger
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as resources:
             resources.callback(lambda: self.run.close())
-            self._site = open_executor(self.config.cluster)
-            resources.callback(self._site.close)
-            self.models = ModelLoader(self.config, self._site)
+            self._executor = open_executor(self.config.cluster)
+            resources.callback(self._executor.close)
+            self.models = ModelLoader(
+                self.config, self._executor, weak=self._weak, strong=self._strong
+            )
             resources.push_async_callback(self.models.aclose)
-            self._host = self._site.host(self._environment, self._workers)
+            self._host = self._executor.host(self._settings, self._workers, self._environment)
             resources.push_async_callback(self._host.aclose)
             self._resources = resources.pop_all()
         return self
@@ -93,10 +103,10 @@ class Runner:
         The records are without their pages. At the run's cap, or when episode after episode breaks
         alike, it lets those under way end and then raises.
         """
-        envs.check_secrets(tasks, self._environment)
+        envs.check_secrets(tasks, self._settings)
         records = self._records[spec.name]
         queue = TaskQueue(tasks, records, retry=self._retry)
-        self._check_setup_unchanged(spec)
+        self._factory.check_setup(spec, self.models)
         over = len(tasks) - len(queue)
         self._progress(spec.name, over, len(tasks))
 
@@ -106,7 +116,7 @@ class Runner:
                 while task := queue.take():
                     for _ in range(ATTEMPTS_ON_LOST_WORKERS):
                         outcome = await self._episode(spec, agents, task)
-                        if task.id not in self._site.lost or queue.unsafe_to_retry(
+                        if task.id not in self._executor.lost or queue.unsafe_to_retry(
                             records[task.id]
                         ):
                             break
@@ -121,10 +131,10 @@ class Runner:
         if queue:
             if spec.policy:
                 check_tasks(spec.policy, tasks)
-            envs.require_login(queue, self._environment)
+            envs.require_login(queue, self._settings)
             agents = replace(await self.models.agents(spec), person=self._person)
-            envs.require_vision(tasks, self.models.blind(agents))
-            self.run.check_setup_unchanged(spec.name, self.models.stamp(agents))
+            envs.require_vision(tasks, self.models.text_only_models(agents))
+            self._factory.check_setup(spec, self.models, agents)
             async with asyncio.TaskGroup() as group:
                 for _ in range(min(self._workers, len(queue))):
                     group.create_task(work(agents))
@@ -134,7 +144,7 @@ class Runner:
 
     def copy(self, spec: StrategySpec, originals: Sequence[EpisodeLog]) -> list[EpisodeLog]:
         """Give a strategy the episodes of another that acts the same, and return its records."""
-        self._check_setup_unchanged(spec)
+        self._factory.check_setup(spec, self.models)
         records = self._records[spec.name]
         for original in originals:
             task_id = original.task.id
@@ -146,7 +156,7 @@ class Runner:
                 sink = self.run.sink(spec.name, task_id)
                 for event in copied:
                     sink.append(event)
-                self._take_in(spec.name, task_id)
+                self._reload(spec.name, task_id)
         self._progress(spec.name, len(originals), len(originals))
         return self._priced(records[original.task.id] for original in originals)
 
@@ -161,56 +171,27 @@ class Runner:
     def _priced(self, records: Iterable[EpisodeLog]) -> list[EpisodeLog]:
         return list(map(Pricing(self.run.config).priced, records))
 
-    def _check_setup_unchanged(self, spec: StrategySpec) -> None:
-        setup = {
-            "rate": spec.rate,
-            "reference": spec.fitted_on,
-            "collects": spec.collects,
-            "manager": self.models.manager_enabled(spec),
-        }
-        if spec.policy and spec.fitted_on:
-            # It is fitted again at each resume, and a later release may forecast otherwise.
-            setup["refitted_policy"] = fingerprint(_without_forecasts(spec.policy))
-        else:
-            setup["policy"] = fingerprint(spec.policy) if spec.policy else None
-        self.run.check_setup_unchanged(spec.name, setup)
-
     async def _episode(
         self, spec: StrategySpec, agents: Agents, task: Task
     ) -> events.Ended | events.Broke:
-        records = self._records[spec.name]
-        earlier = records[task.id].log if task.id in records else ()
         sink: EventSink = self.run.sink(spec.name, task.id)
-        meter, host = self.ledger.meter(sink, Spending.of(earlier).usd), self._host
+        meter = self._factory.meter(self._records[spec.name].get(task.id), sink)
+        host = self._host
         if spec.replay and not self.models.manager_enabled(spec):
-            self._tapes = self._tapes or RunCache(self.run)
-            sink = meter = player = CachedEpisode(self._tapes[task.id], self.run, sink, meter)
-            agents, host = player.agents(agents), player.host(host)
-        settings = self.config.episode.model_copy(update=spec.episode)
-        episode = Episode(task, agents, spec.name, spec.strategy(task), settings, sink, meter)
+            self._cache = self._cache or RunCache(self.run)
+            cached = CachedEpisode(self._cache[task.id], self.run, sink, meter)
+            sink, meter, agents, host = cached, cached, cached.agents(agents), cached.host(host)
+        episode = self._factory.episode(spec, task, agents, sink, meter)
         try:
             return await episode.run(host)
         finally:
-            self._take_in(spec.name, task.id)
+            self._reload(spec.name, task.id)
 
-    def _take_in(self, strategy: str, task_id: str) -> None:
+    def _reload(self, strategy: str, task_id: str) -> None:
         if record := self.run.record(strategy, task_id):
-            self._records[strategy][task_id] = record.without_elements()
-            if self._tapes:
-                self._tapes.add(record)
+            self._remember(record)
 
-
-def _without_forecasts(policy: Policy) -> Policy:
-    calibrations = {
-        name: replace(plan, frontier=(), wary_frontier=())
-        for name, plan in policy.calibrations.items()
-    }
-    return replace(policy, calibrations=calibrations)
-
-
-def fingerprint(policy: Policy) -> str:
-    """Of what its file holds, whenever and wherever that was saved."""
-    # The variant follows from the states, and a run that was pinned without one must resume.
-    stamp = {key: value for key, value in policy.stamp.items() if key != "variant"}
-    arrays: dict[str, object] = {}
-    return archive.digest("policy", SCHEMA.dump(replace(policy, stamp=stamp), arrays), arrays)
+    def _remember(self, record: EpisodeLog) -> None:
+        self._records[record.strategy][record.task.id] = record.without_elements()
+        if self._cache:
+            self._cache.add(record)

@@ -7,19 +7,17 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Literal
 
 from leash import events
 from leash._util.scores import PASS_SCORE
 from leash.core import Bank
 from leash.errors import LeashError
+from leash.ledger.cost import Cost, CostUnit, cost_unit
 from leash.ledger.pricing import Pricing
 from leash.ledger.settings import Price
-from leash.prompt import State
+from leash.prompt import Role, State
 from leash.runs.episode_log import EpisodeLog, total_s, total_usd
 from leash.runs.folder import Run
-
-CostUnit = Literal["usd", "s", ""]
 
 
 @dataclass(frozen=True)
@@ -43,18 +41,16 @@ class TrainingEpisodes:
 
     @cached_property
     def unit(self) -> CostUnit:
-        """Of the bank's costs: dollars if the strong agent has a price, seconds if both run here.
-
-        A server's latency is no cost, and cannot be set against the other model's compute time.
-        """
+        """The unit of the bank's costs. Dollars need a price for every strong episode."""
         handoffs = [other for example in self.examples for other in example.handoffs]
         if not handoffs:
             return ""
-        if all(_strong_cost(other, "usd") for other in handoffs):
-            return "usd"
         records = (*handoffs, *(example.record for example in self.examples))
-        bills = (b for record in records for b in record.bills if b.role in ("weak", "strong"))
-        return "s" if all(bill.usage.provider == "local" for bill in bills) else ""
+        strong = [Cost.of(_bills(record, "strong")) for record in handoffs]
+        weak = Cost.of([bill for record in records for bill in _bills(record, "weak")])
+        # The weak model's price has no say, since a bank counts it as free where it has none.
+        unit = cost_unit([*strong, replace(weak, usd=0, paid=False)])
+        return "" if unit == "usd" and not all(cost.usd for cost in strong) else unit
 
     @cached_property
     def bank(self) -> Bank:
@@ -219,11 +215,15 @@ def _same_start(one: EpisodeLog, other: EpisodeLog, steps: int) -> bool:
     ]
 
 
+def _bills(record: EpisodeLog, role: Role) -> list[events.Billed]:
+    return [bill for bill in record.bills if bill.role == role]
+
+
 def _strong_cost(record: EpisodeLog, unit: CostUnit) -> float | None:
-    strong, shadow = ([b for b in record.bills if b.role == role] for role in ("strong", "shadow"))
-    cost = _total(strong, unit)
+    if not (cost := _total(_bills(record, "strong"), unit)):
+        return cost
     # A weak model without a price must not hide the strong one's.
-    return cost and cost + (_total(shadow, unit) or 0)
+    return cost + (_total(_bills(record, "shadow"), unit) or 0)
 
 
 def _weak_costs(record: EpisodeLog, unit: CostUnit) -> list[float] | None:

@@ -14,7 +14,7 @@ from leash.errors import LeashError, needs_extra, suggestion
 from leash.prompt import Usage
 from leash.protocols import Dialect, TextModel
 from leash.runner.api_keys import environment_of, scrubbing_keys
-from leash.runner.executor import Executor, LocalExecutor, open_executor
+from leash.runner.executor import Executor, open_executor
 from leash.runner.model_loader import PRICE_CHECK_PROMPT
 from leash.runner.policies import doubt_about
 from leash.serve.deployment import muted
@@ -42,7 +42,7 @@ class Doctor:
         self.max_usd: float | None = None
         """The most that one run can cost, or None while that is unknown."""
         self._show = show
-        self._site: Executor = LocalExecutor()
+        self._executor = Executor()
         self._stamp: dict[str, str] | None = None
         self._mute: str | None = None
         """Why a model has no dialect."""
@@ -60,7 +60,7 @@ class Doctor:
         if self.ok and self._config.cluster:
             await self._check("cluster", self._connect)
         if self.ok:
-            with closing(self._site):
+            with closing(self._executor):
                 await self._check_parts()
 
     async def _check_parts(self) -> None:
@@ -97,13 +97,13 @@ class Doctor:
         return str(path)
 
     async def _connect(self) -> str:
-        self._site = open_executor(self._config.cluster)
-        return self._site.describe()
+        self._executor = open_executor(self._config.cluster)
+        return self._executor.describe()
 
     async def _weak(self) -> str:
         if not (settings := self._config.weak):
             raise _Caveat("There is no [weak] section, so only the strong strategy can run.")
-        model = await self._site.weak(settings)
+        model = await self._executor.weak(settings)
         async with aclosing(model.backend):
             self._stamp = model.stamp
             self._note_dialect(settings.model, model.dialect)
@@ -125,7 +125,7 @@ class Doctor:
             dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
             if settings is not manager.own:
                 self._note_dialect(settings.model, dialect)
-        async with aclosing(await self._site.strong(settings)) as provider:
+        async with aclosing(await self._executor.strong(settings)) as provider:
             self._charges(settings.model, provider.text_model())
             if not (endpoint := getattr(provider, "endpoint", None)):
                 return f"{settings.model} loads."
@@ -210,7 +210,7 @@ class Doctor:
 
     async def _environment(self, task: Task) -> str:
         envs.require_vision([task], self._blind)
-        host = self._site.host(environment_of(self._config), workers=1)
+        host = self._executor.host(environment_of(self._config), workers=1)
         async with aclosing(host), host.open(task) as opened:
             width, height = (await opened.reset()).screen
         return f"{task.id} opens, on a screen of {width} by {height}."

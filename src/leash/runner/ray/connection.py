@@ -9,13 +9,14 @@ from typing import Any
 
 import ray
 
-from leash import dialects, envs, models, strong
+from leash import dialects
 from leash.config import ClusterSettings, Replicas
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import LeashError
 from leash.models.settings import LocalSettings, WeakSettings
 from leash.models.weak_model import WeakModel
-from leash.protocols import Dialect, StrongProvider
+from leash.protocols import Dialect, EnvironmentHost, StrongProvider
+from leash.runner.executor import Executor
 from leash.runner.ray.actors import HostActor, ModelActor
 from leash.runner.ray.pool import Pool
 from leash.runner.ray.proxies import ClusterHost, ClusterModel
@@ -23,11 +24,14 @@ from leash.strong.dialect import strong_dialect
 from leash.strong.settings import StrongSettings
 
 
-class RayExecutor:
-    """Models behind a server are called from here, as they would be with no cluster."""
+class RayExecutor(Executor):
+    """Starts environments and in-process models as Ray actors, each with a plain `Executor`.
+
+    A model behind a server is called from this process, as it would be with no cluster.
+    """
 
     def __init__(self, settings: ClusterSettings) -> None:
-        self.lost: set[str] = set()
+        super().__init__()
         self._settings = settings
         self._ours = not ray.is_initialized()
         on_sigterm = signal.getsignal(signal.SIGTERM)
@@ -53,23 +57,28 @@ class RayExecutor:
         if self._ours:
             ray.shutdown()
 
-    def host(self, environment: EnvironmentSettings, workers: int) -> ClusterHost:
+    def host(
+        self, settings: EnvironmentSettings, workers: int, given: EnvironmentHost | None = None
+    ) -> ClusterHost:
         size = math.ceil(workers / self._settings.episodes_per_host)
-        load, cpus = partial(envs.host, environment), self._settings.host_cpus
-        pool = self._pool("the environment", HostActor, load, size, cpus, gpus=0)
+        load = partial(Executor().host, settings, workers, given)
+        pool = self._pool("the environment", HostActor, load, size, self._settings.host_cpus, 0)
         return ClusterHost(pool, self.lost)
 
-    async def weak(self, settings: WeakSettings) -> WeakModel:
+    async def weak(self, settings: WeakSettings, given: WeakModel | None = None) -> WeakModel:
         if settings.backend != "transformers":
-            return await models.load(settings)
-        load = partial(models.load, _portable(settings))
-        dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
+            return await super().weak(settings, given)
+        load = partial(Executor().weak, _portable(settings), given)
+        choose = partial(dialects.choose, settings.dialect, settings.model, settings.prompt_file)
+        dialect = given.dialect if given else choose()
         return WeakModel(await self._model(settings, dialect, self._settings.weak, load), dialect)
 
-    async def strong(self, settings: StrongSettings) -> StrongProvider:
+    async def strong(
+        self, settings: StrongSettings, given: StrongProvider | None = None
+    ) -> StrongProvider:
         if settings.provider != "local":
-            return strong.load(settings)
-        load = partial(_as_coroutine, strong.load, _portable(settings))
+            return await super().strong(settings, given)
+        load = partial(Executor().strong, _portable(settings), given)
         return await self._model(settings, strong_dialect(settings), self._settings.strong, load)
 
     async def _model(
@@ -104,7 +113,3 @@ class RayExecutor:
 def _portable(settings: LocalSettings) -> Any:
     """Prompts are written here, so nodes need no prompt file."""
     return settings.model_copy(update={"prompt_file": None})
-
-
-async def _as_coroutine(load: Callable[[StrongSettings], object], settings: Any) -> object:
-    return load(settings)
