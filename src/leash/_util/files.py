@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk leaves the old content or the new, never half."""
+"""Helpers for writing files atomically, so that a crash or full disk never leaves half a file."""
 
 import os
 import uuid
@@ -27,26 +27,26 @@ def private_opener(path: str, flags: int) -> int:
 
 @contextmanager
 def atomic_writer(path: Path, *, sync: bool = True, private: bool = False) -> Iterator[BinaryIO]:
-    """Open a draft that replaces `path` once the block ends well.
+    """Open a temporary file that replaces `path` if the block ends without an error.
 
     Without `sync` the file survives a killed process but perhaps not a power cut. With `private`
     the file, and any folder made for it, is for this user alone.
     """
-    draft = path.parent / f".{uuid.uuid4().hex}.tmp"
+    temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         if private:
             make_private_folders(path.parent)
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with open(draft, "wb", opener=private_opener if private else None) as file:
+            with open(temporary, "wb", opener=private_opener if private else None) as file:
                 yield file
                 if sync:
                     file.flush()
                     os.fsync(file.fileno())
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise LeashError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -1,7 +1,7 @@
-"""One name for each key, whichever way a model spells it.
+"""Canonical names for keyboard keys, whichever way a model spells them.
 
 A canonical name is a single printable character or one of the web's `KeyboardEvent.key` values,
-with "Space" for the space bar. Environments map them to their own.
+with "Space" for the space bar. Each environment maps them to its own names.
 """
 
 import re
@@ -93,11 +93,11 @@ _NAMES = {
 _SIDED = re.compile(r"(?:left|right|l|r)[\s_-]?([a-z]+)|([a-z]+?)_?(?:left|right|l|r)")
 _FIRST_WORD = re.compile("page|pg|arrow|up|down|left|right|caps|num|print|back", re.IGNORECASE)
 _PREFIX = re.compile(r"^(?:keys?|digit|numpad|num|kp|vk|xk)|key$")
-_JOINT = re.compile(r"(?<=[^\s+])\s*\+\s*(?=\S)|(?<=\w\w)-(?=\S)|(?<=\S)\s+(?=\S)")
+_SEPARATOR = re.compile(r"(?<=[^\s+])\s*\+\s*(?=\S)|(?<=\w\w)-(?=\S)|(?<=\S)\s+(?=\S)")
 
 
 def canonical(key: str) -> str:
-    """The name of one key. A character keeps its case; `chord` decides what that means."""
+    """The canonical name of one key. A single character keeps its case."""
     if name := _find(key):
         return name
     raise BadAction(
@@ -108,7 +108,7 @@ def canonical(key: str) -> str:
 def chord(keys: Iterable[str]) -> tuple[str, ...]:
     """The canonical keys to hold together, from ("CTRL", "S"), ("ctrl+s",) and the like.
 
-    Beside a modifier, models write a capital for the key's cap. They never mean Shift by it.
+    Letters in a chord are made lower case, since a model that writes "ctrl+S" does not mean Shift.
     """
     names = [canonical(part) for key in keys for part in split(key)]
     if len(names) > 1:
@@ -121,7 +121,7 @@ def split(text: str) -> tuple[str, ...]:
     if _find(text):
         return (text,)
     keys: list[str] = []
-    for part in _JOINT.split(text.strip()):
+    for part in _SEPARATOR.split(text.strip()):
         if keys and len(part) > 1 and _FIRST_WORD.fullmatch(keys[-1]) and _find(keys[-1] + part):
             keys[-1] += part
         else:

@@ -1,4 +1,4 @@
-"""Whether an address stays on this machine."""
+"""A test for whether a host name or address refers to this machine."""
 
 import ipaddress
 

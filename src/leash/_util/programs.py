@@ -1,4 +1,4 @@
-"""Other programs, none of which outlives its episode."""
+"""Child processes that are ended with their episode, even if leash itself is killed."""
 
 import asyncio
 import os
@@ -19,14 +19,16 @@ _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class Program:
+    """A running command, with its exit status and its output."""
+
     def __init__(self, supervisor: asyncio.subprocess.Process, log: IO[bytes]) -> None:
         self._supervisor, self._log = supervisor, log
         self.status = asyncio.ensure_future(self._status())
-        """The command's exit status, once it has one. What it started may run on."""
+        """A future for the command's exit status. Processes that it started may still run."""
 
     @property
     def crashed(self) -> bool:
-        """Ended by a fault or for want of memory. A shell adds 128 to the signal's number."""
+        """Whether a fault or a lack of memory ended it. A shell adds 128 to the signal's number."""
         faults = (signal.SIGABRT, signal.SIGBUS, signal.SIGKILL, signal.SIGSEGV)
         return self.status.done() and any(self.status.result() in (-n, 128 + n) for n in faults)
 
@@ -34,7 +36,8 @@ class Program:
         """The end of what it has printed."""
         return tail(self._log)
 
-    def last_words(self) -> str:
+    def last_line(self) -> str:
+        """The last line that it printed, for an error message."""
         return self.output().strip().rpartition("\n")[2] or "it printed nothing"
 
     async def _status(self) -> int | None:
@@ -44,35 +47,41 @@ class Program:
 
 
 def tail(log: IO[bytes]) -> str:
+    """The end of a log, at most `TAIL_BYTES` long."""
     start = max(os.fstat(log.fileno()).st_size - TAIL_BYTES, 0)
     text = os.pread(log.fileno(), TAIL_BYTES, start).decode(errors="replace")
-    # The cut may fall inside a key, whose remainder would no longer be recognised as one.
+    # The partial first line is dropped, since part of an API key would no longer be recognised and
+    # hidden.
     return "[cut] " + text.partition("\n")[2] if start else text
 
 
 @dataclass(frozen=True)
 class CommandContext:
-    """Where a task's commands run."""
+    """The working folder and environment variables with which a task's commands run."""
 
     folder: Path
     variables: Mapping[str, str] = field(repr=False)
-    leftover: Path | None = None
+    remove_after: Path | None = None
     """A folder to remove after the program, which also happens when leash is killed."""
 
     @asynccontextmanager
     async def running(self, command: str | Sequence[str]) -> AsyncIterator[Program]:
-        """A string is a line for the shell. It comes from the user, and never from a model."""
+        """Run a command until the block ends.
+
+        A string is run by the shell, so it must come from the user and never from a model.
+        """
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         with tempfile.TemporaryFile() as log:
             try:
                 supervisor = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-P", _SUPERVISOR, self.leftover or "", *words),
+                    *(sys.executable, "-P", _SUPERVISOR, self.remove_after or "", *words),
                     stdin=asyncio.subprocess.PIPE,
                     stdout=asyncio.subprocess.PIPE,
                     stderr=log,
                     cwd=self.folder,
                     env=self.variables,
-                    # Ctrl-C is ours to handle: a program that quit first would look like a crash.
+                    # leash handles Ctrl-C itself. A program that quit first would look like a
+                    # crash.
                     start_new_session=True,
                 )
             except OSError as error:

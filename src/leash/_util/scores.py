@@ -1,4 +1,4 @@
-"""A task's score: how people write one, and which is a pass."""
+"""The parser for scores as people write them, and the score that counts as a pass."""
 
 PASS_SCORE = 0.99
 """Partial credit counts towards mean success, but only a full score is a pass."""
@@ -9,7 +9,10 @@ _WORDS |= dict.fromkeys(("false", "no", "n", "fail", "failed", "failure"), 0.0)
 
 
 def parse_score(text: str) -> float | None:
-    """0.6, 0,6, 60%, TRUE or fail as a number from 0 to 1; None if blank; else a ValueError."""
+    """Read 0.6, 0,6, 60%, TRUE or fail as a number from 0 to 1.
+
+    A blank gives None, and anything else raises `ValueError`.
+    """
     word = text.strip().casefold().removeprefix("'")
     if word in _BLANKS or word in _WORDS:
         return _WORDS.get(word)

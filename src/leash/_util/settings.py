@@ -1,4 +1,4 @@
-"""The base of every section of leash.toml."""
+"""The base class of every section of leash.toml."""
 
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from leash.errors import suggestion
 
 
 class Settings(BaseModel):
+    """A frozen config section that refuses unknown keys and values of the wrong kind."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
@@ -28,7 +30,9 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _as_meant(cls, given: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    def _refuse_coercion(
+        cls, given: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
         """Refuse what pydantic would quietly read as something else."""
         if given == "" and cls.model_fields[str(info.field_name)].default != "":
             raise ValueError("it is empty. Give a value, or leave the key out.")

@@ -1,6 +1,6 @@
-"""Runs a command, and ends it and all that it started once standard input closes.
+"""A script that runs a command, and ends it and its descendants once standard input closes.
 
-The pipe closes however leash ends, even when it is killed. This file is run as a script:
+The pipe closes however leash ends, even when it is killed. It is run as:
 
     python supervisor.py FOLDER_TO_REMOVE COMMAND...
 
@@ -24,7 +24,7 @@ GRACE_S = 1
 
 def main(folder: str, *command: str) -> None:
     if sys.platform == "linux":
-        # Daemons then become our children, where they can be found.
+        # Orphaned daemons then become children of this process, so that they can be found.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -1,4 +1,4 @@
-"""CSV, TSV and TOML files, as people and spreadsheets really save them."""
+"""Readers for CSV, TSV and TOML files, as people and spreadsheets really save them."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -20,53 +20,53 @@ MAX_TITLE_ROWS = 50
 # A tab comes first, so that commas stay text in a table of one column.
 _SEPARATORS = "\t,;|"
 
-Wanted = str | tuple[str, ...]
+ColumnNames = str | tuple[str, ...]
 """A column's name, or several names of which any will do."""
-_Line = tuple[int, list[str]]
+_NumberedCells = tuple[int, list[str]]
 
 
 def column_key(name: str) -> str:
-    """One spelling for "Task ID", "task-id" and "task_id"."""
+    """Normalise a column's name, so that "Task ID", "task-id" and "task_id" are equal."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table, which knows its file and line for error messages."""
+
     path: Path
     line: int
     """Where the row starts in the file, counting from 1."""
     cells: dict[str, str]
-    """By `column_key`, without surrounding spaces. Every column of the table is there."""
-
-    @property
-    def place(self) -> str:
-        """How an error message about this row begins."""
-        return f"Line {self.line} of {self.path}"
+    """The stripped cells by `column_key`. Every column of the table is present."""
 
     def text(self, *names: str) -> str:
-        """The cell under the first of these columns that the table has, or else nothing."""
+        """The cell under the first of these columns that the table has, or else ""."""
         return next((self.cells[key] for key in map(column_key, names) if key in self.cells), "")
 
     def score(self, *names: str) -> float | None:
-        """That cell as `parse_score` reads it."""
+        """The same cell as `text` gives, read by `parse_score`."""
         text = self.text(*names)
         try:
             return parse_score(text)
         except ValueError as error:
             raise LeashError(
-                f"{self.place} has {text!r:.60} under {names[0]!r}, which is not a score. Write "
-                "a number from 0 to 1, a percentage with its % sign, pass, fail or nothing."
+                f"Line {self.line} of {self.path} has {text!r:.60} under {names[0]!r}, which is "
+                "not a score. Write a number from 0 to 1, a percentage with its % sign, pass, "
+                "fail or nothing."
             ) from error
 
 
 @dataclass(frozen=True)
 class Table:
+    """The columns and rows of a CSV or TSV file."""
+
     columns: tuple[str, ...]
-    """By `column_key`, in the file's order."""
+    """The `column_key` of each column, in the file's order."""
     rows: list[Row]
 
 
-def read_table(path: Path, *wanted: Wanted) -> Table:
+def read_table(path: Path, *wanted: ColumnNames) -> Table:
     """Read the rows under the first line that names every `wanted` column.
 
     The separator may be a comma, semicolon, tab or bar. Titles above the header, empty rows,
@@ -89,8 +89,8 @@ def read_table(path: Path, *wanted: Wanted) -> Table:
                 f"Put quotes around any cell that contains {separator!r}."
             )
         if not all(column_key(cell) == key for cell, key in zip(cells, keys, strict=False)):
-            cells += [""] * (len(keys) - len(cells))
-            rows.append(Row(path, line, {k: c for k, c in zip(keys, cells, strict=False) if k}))
+            pairs = zip_longest(keys, cells, fillvalue="")
+            rows.append(Row(path, line, {key: cell for key, cell in pairs if key}))
     return Table(tuple(filter(None, keys)), rows)
 
 
@@ -116,29 +116,37 @@ def parse_toml(text: str, path: Path, parse_float: Callable[[str], Any] = float)
 
 
 def _hint(text: str, error: Exception) -> str:
-    """The likely cause. The line itself is not quoted, since it may hold a key."""
-    if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
+    """The likely cause of a TOML error. The line is not quoted, since it may hold an API key."""
+    if not (position := re.search(r"line (\d+), column (\d+)", str(error))):
         return ""
-    line = text.split("\n")[int(place[1]) - 1]
+    line = text.split("\n")[int(position[1]) - 1]
     if line.startswith("```"):
         return " Remove the lines with ``` on them."
-    if not (found := line[int(place[2]) - 1 :][:1]).isascii():
+    if not (found := line[int(position[2]) - 1 :][:1]).isascii():
         return f" It has a {unicodedata.name(found, 'stray character').lower()} there. Retype it."
     if "\\" in line:
         return " Write a path that has backslashes in 'single quotes'."
     return ' Values look like "text", 0.3, true or [0, 1].' if "Invalid value" in str(error) else ""
 
 
-def _find_header(path: Path, text: str, wanted: Sequence[Sequence[str]]) -> tuple[str, _Line]:
+def _find_header(
+    path: Path, text: str, wanted: Sequence[Sequence[str]]
+) -> tuple[str, _NumberedCells]:
+    """The separator and the header row that together name the most `wanted` columns.
+
+    `csv.Sniffer` cannot do this: it fails on titles and on one-column tables, and may take a
+    decimal comma for the separator.
+    """
+
     def missing(cells: list[str]) -> list[Sequence[str]]:
         keys = set(map(column_key, cells))
         return [names for names in wanted if keys.isdisjoint(map(column_key, names))]
 
-    def fit(candidate: tuple[str, _Line]) -> tuple[int, int, int]:
+    def rank(candidate: tuple[str, _NumberedCells]) -> tuple[int, int, int]:
         _, (line, cells) = candidate
-        lacks, width = len(missing(cells)), sum(map(bool, cells))
-        # With no name to go by, a title is told from the header by being narrower.
-        return (-lacks, -line, width) if lacks < len(wanted) else (-lacks, width, -line)
+        absent, width = len(missing(cells)), sum(map(bool, cells))
+        # If no wanted name is found, the widest line is the header, since titles are narrower.
+        return (-absent, -line, width) if absent < len(wanted) else (-absent, width, -line)
 
     candidates = [
         (separator, line)
@@ -147,28 +155,30 @@ def _find_header(path: Path, text: str, wanted: Sequence[Sequence[str]]) -> tupl
     ]
     if not candidates:
         raise LeashError(f"{path} is empty. It needs a header and then one row an item.")
-    separator, (line, header) = max(candidates, key=fit)
+    separator, (line, header) = max(candidates, key=rank)
     if absent := missing(header):
         hint = suggestion(absent[0][0], [cell[:60] for cell in header[:50] if cell])
         raise LeashError(f"{path} has no column {' or '.join(map(repr, absent[0]))}. {hint}")
     return separator, (line, header)
 
 
-def _lines(path: Path, text: str, separator: str, after: int | None = None) -> Iterator[_Line]:
-    """Rows that hold something. Those `after` a known header are checked for stray quotes."""
+def _lines(
+    path: Path, text: str, separator: str, after: int | None = None
+) -> Iterator[_NumberedCells]:
+    """The non-empty rows after line `after`. Only with `after` is a stray quote an error."""
     source = io.StringIO(text + "\n", newline="")
-    overran = False
+    reached_end = False
 
-    def feed() -> Iterator[str]:
-        nonlocal overran
+    def source_lines() -> Iterator[str]:
+        nonlocal reached_end
         yield from source
-        overran = True
+        reached_end = True
 
-    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(source_lines(), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            if overran:
+            if reached_end:
                 raise csv.Error("a quote is never closed")
             cells = [cell.strip() for cell in cells]
             # A table pasted from a chat comes between fences.
@@ -176,7 +186,7 @@ def _lines(path: Path, text: str, separator: str, after: int | None = None) -> I
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        # While the header is being sought, this only means that the separator is another.
+        # While the header is being sought, an error only means that this is the wrong separator.
         if after is not None:
             raise LeashError(
                 f"Line {line} of {path} cannot be read: {error}. "

@@ -1,4 +1,4 @@
-"""A line from the person at the terminal, while other episodes go on."""
+"""Reading a line from the terminal without blocking other episodes."""
 
 import asyncio
 import sys
@@ -7,7 +7,8 @@ from concurrent.futures import Future
 
 
 async def read_line() -> str:
-    # The interpreter waits for a pool's threads at exit, so Ctrl-C would hang on one.
+    # This uses a daemon thread, because Python waits for a pool's threads at exit and Ctrl-C would
+    # hang.
     line: Future[str] = Future()
 
     def read() -> None:

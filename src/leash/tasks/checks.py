@@ -102,7 +102,7 @@ async def prepared(setup: Setup, place: CommandContext) -> AsyncIterator[None]:
         return
     async with place.running(setup.prepare) as program:
         if await _status(program, "prepare") != 0:
-            raise EnvironmentBroken(f"The task's prepare command failed: {program.last_words()}")
+            raise EnvironmentBroken(f"The task's prepare command failed: {program.last_line()}")
         yield
 
 
@@ -192,10 +192,10 @@ async def _ask_command(command: str, outcome: Outcome, place: CommandContext) ->
     async with place.running(command) as program:
         status = await _status(program, "check")
         crashed = "Traceback (most recent" in program.output()
-        crashed &= not program.last_words().startswith("AssertionError")
+        crashed &= not program.last_line().startswith("AssertionError")
         # A shell gives 126 and up for a command that is missing or was killed.
         if status is None or not 0 <= status < 126 or (status and crashed):
-            raise EnvironmentBroken(f"The task's check could not run: {program.last_words()}")
+            raise EnvironmentBroken(f"The task's check could not run: {program.last_line()}")
     return status == 0
 
 

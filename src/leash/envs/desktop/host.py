@@ -50,7 +50,7 @@ class DesktopHost:
                 inherited = {k: v for k, v in os.environ.items() if not _is_key(k, settings)}
                 own["DISPLAY"] = settings.display
             else:
-                server = CommandContext(root, inherited, leftover=root)
+                server = CommandContext(root, inherited, remove_after=root)
                 own |= await stack.enter_async_context(_private_display(server, settings))
                 own |= {"HOME": str(folder), "LANG": inherited.get("LANG", "C.UTF-8")}
             # The user's own commands get everything, since the agent never sees them.
@@ -58,7 +58,7 @@ class DesktopHost:
             line = await stack.enter_async_context(X11Client.open(place.variables, settings))
             await stack.enter_async_context(checks.prepared(setup, place))
             windows = (await line.ask("windows"))["count"]
-            seen = CommandContext(folder, inherited | own, leftover=root)
+            seen = CommandContext(folder, inherited | own, remove_after=root)
             program = await stack.enter_async_context(seen.running(setup.command))
             await self._await_window(line, program, windows)
             yield Desktop(task, setup, place, line, program, settings, self._secrets)
@@ -70,14 +70,14 @@ class DesktopHost:
         deadline = asyncio.get_running_loop().time() + self._settings.timeout_s
         while (await line.ask("windows"))["count"] <= before:
             if program.status.done() and program.status.result() != 0:
-                raise EnvironmentBroken(f"The task's command failed: {program.last_words()}")
+                raise EnvironmentBroken(f"The task's command failed: {program.last_line()}")
             # On the user's own desktop the program may have been open all along.
             if program.status.done() and self._settings.display:
                 return
             if asyncio.get_running_loop().time() > deadline:
                 raise EnvironmentBroken(
                     f"The task's command opened no window in {self._settings.timeout_s:g} "
-                    f"seconds: {program.last_words()}"
+                    f"seconds: {program.last_line()}"
                 )
             await asyncio.sleep(POLL_S)
 
@@ -109,7 +109,7 @@ class Desktop:
             executed, error = await run_actions(actions, self._screen, self._act)
             view = await self._line.ask("look")
             if self._program.crashed:
-                raise EnvironmentBroken(f"The task's program crashed: {self._program.last_words()}")
+                raise EnvironmentBroken(f"The task's program crashed: {self._program.last_line()}")
         screenshot = Screenshot(base64.b64decode(view["png"]))
         self._screen = screenshot.size
         return Observation(
@@ -167,7 +167,7 @@ async def _private_display(
         deadline = asyncio.get_running_loop().time() + max(settings.timeout_s, 10)
         while not (number := re.search(r"^(\d+)\n", server.output(), re.MULTILINE)):
             if server.status.done() or asyncio.get_running_loop().time() > deadline:
-                raise EnvironmentBroken(f"Xvfb did not start: {server.last_words()}")
+                raise EnvironmentBroken(f"Xvfb did not start: {server.last_line()}")
             await asyncio.sleep(POLL_S)
         # The server takes the cookie whatever the number, but clients look it up by number.
         write_atomically(authority, _authority_entry(number[1], cookie), sync=False)
