@@ -143,10 +143,19 @@ TASK = Task(id="t", instruction="Win.")
 
 
 async def play(
-    strategy, *, weak=None, strong=None, manager=None, person=None, host=None, task=TASK, **settings
+    strategy,
+    *,
+    weak=None,
+    strong=None,
+    manager=None,
+    person=None,
+    host=None,
+    sink=None,
+    task=TASK,
+    **settings,
 ):
-    """Run one episode through the real loop and return its record."""
-    sink = MemoryJournal()
+    """Run one episode through the real loop and return its log."""
+    sink = sink or MemoryJournal()
     agents = Agents(weak and weak.as_weak(), strong, manager, person)
     meter = Ledger().meter(sink)
     episode = Episode(task, agents, "test", strategy, EpisodeSettings(**settings), sink, meter)

@@ -1,4 +1,4 @@
-"""Let a small model drive, and hand over to a strong one when failure is coming."""
+"""leash lets a small model drive, and hands over to a strong one when failure is likely."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -30,8 +30,8 @@ __all__ = [
     "fit",
 ]
 
-# Loaded on first use, so that the command line starts without NumPy.
-_HOMES = {
+# Each name is imported on first use, so that the command line starts without NumPy.
+_MODULE_OF = {
     "Bank": "core.bank",
     "Decision": "core.gate",
     "Gate": "core.gate",
@@ -52,9 +52,9 @@ def __getattr__(name: str) -> object:
     if name == "capture":  # Not in __all__, so that "from leash import *" needs no torch.
         with needs_extra("local"):
             return import_module("leash.models.local.capture").capture
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'leash' has no attribute {name!r}")
-    return getattr(import_module(f"leash.{_HOMES[name]}"), name)
+    return getattr(import_module(f"leash.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""Everything an agent can do, as data. Coordinates are pixels of `Observation.screen`."""
+"""The actions that an agent can take, as data. Coordinates are pixels of `Observation.screen`."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,10 @@ class _Action(BaseModel):
 
 
 class Pointing(_Action):
-    """Aimed at a point, at a named element, or with neither at wherever the pointer is."""
+    """The base of the mouse actions, which target a point or a named element.
+
+    With neither, the action happens wherever the pointer is.
+    """
 
     x: int | None = None
     y: int | None = None
@@ -31,6 +34,8 @@ class Pointing(_Action):
 
 
 class Click(Pointing):
+    """Click a mouse button up to three times, while holding any `modifiers`."""
+
     kind: Literal["click"] = "click"
     button: Button = "left"
     count: int = Field(default=1, ge=1, le=3)
@@ -38,11 +43,13 @@ class Click(Pointing):
 
 
 class Move(Pointing):
+    """Move the pointer."""
+
     kind: Literal["move"] = "move"
 
 
 class Scroll(Pointing):
-    """Turn the wheel. Amounts are wheel clicks, and negative ones go up and left."""
+    """Turn the mouse wheel. Amounts are wheel clicks, and negative ones go up and left."""
 
     kind: Literal["scroll"] = "scroll"
     down: int = Field(default=0, ge=-MAX_WHEEL_CLICKS, le=MAX_WHEEL_CLICKS)
@@ -51,6 +58,8 @@ class Scroll(Pointing):
 
 
 class Drag(Pointing):
+    """Drag with the left button from the target to (`to_x`, `to_y`)."""
+
     kind: Literal["drag"] = "drag"
     to_x: int
     to_y: int
@@ -65,13 +74,15 @@ class Type(_Action):
 
 
 class Select(_Action):
+    """Choose an option of a named list."""
+
     kind: Literal["select"] = "select"
     element: str
     option: str
 
 
 class Key(_Action):
-    """Press a chord. Names are as the model wrote them; `leash.keys` knows the spellings."""
+    """Press keys together. They keep the model's spelling, which the environment resolves."""
 
     kind: Literal["key"] = "key"
     keys: tuple[str, ...] = Field(min_length=1)
@@ -80,7 +91,7 @@ class Key(_Action):
 
 
 class Hold(_Action):
-    """Put keys or a mouse button down, or let them up again."""
+    """Press keys or a mouse button and keep them down, or release them."""
 
     kind: Literal["hold"] = "hold"
     down: bool
@@ -89,26 +100,28 @@ class Hold(_Action):
 
 
 class Wait(_Action):
-    """Let time pass. With no seconds it only asks for a fresh look."""
+    """Let time pass. With zero seconds it only asks for a new observation."""
 
     kind: Literal["wait"] = "wait"
     seconds: float = Field(default=1, ge=0, le=MAX_WAIT_S)
 
 
 class Say(_Action):
-    """A reply passed on untouched, to a client that reads its own action format."""
+    """Pass a reply on unchanged, to a gateway client that parses its own action format."""
 
     kind: Literal["say"] = "say"
     text: str
 
 
 class CallUser(_Action):
+    """Ask a person for help."""
+
     kind: Literal["call_user"] = "call_user"
     question: str = ""
 
 
 class Finish(_Action):
-    """The agent's claim that the task is done or, without `success`, that it cannot be."""
+    """End the episode, claiming that the task is done or, without `success`, is impossible."""
 
     kind: Literal["finish"] = "finish"
     success: bool = True
@@ -122,12 +135,12 @@ Action = Annotated[
 
 
 def same_actions(first: Sequence[Action], second: Sequence[Action]) -> bool:
-    """Whether two turns do the same thing, allowing for unsteady aim and other names of keys."""
+    """Whether two turns do the same, allowing for nearby points and other spellings of keys."""
     return len(first) == len(second) and all(map(_same, first, second))
 
 
 def describe(action: Action) -> str:
-    """One line for a person, or for a model that did not write the action."""
+    """The action as one line of text, for a person or for a model that did not write it."""
     fields = action.model_dump(exclude_defaults=True)
     return f"{action.kind}({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
 

@@ -1,4 +1,4 @@
-"""Every error that a user can cause or must act on."""
+"""The errors that a user can cause or must act on."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -18,27 +18,27 @@ class BadAction(LeashError):
 
 
 class EpisodeBroken(LeashError):
-    """The episode cannot go on, through no fault of the agent. It never becomes a label."""
+    """The episode cannot go on, through no fault of the agent, so it counts as no failure."""
 
 
 class EnvironmentBroken(EpisodeBroken):
-    """The browser, desktop or client went away."""
+    """The browser, desktop or client failed, or the task could not be set up or checked."""
 
 
 class ModelBroken(EpisodeBroken):
-    """A provider or model server failed, after whatever retries it deserved."""
+    """A provider or model server failed, and any retries failed too."""
 
 
 class CapReached(EpisodeBroken):
-    """The next request could pass this episode's spending cap."""
+    """The next request could exceed this episode's spending cap."""
 
 
 class RunCapReached(CapReached):
-    """The next request could pass the whole run's spending cap, so the run stops."""
+    """The next request could exceed the whole run's spending cap, so the run stops."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows "unknown ...": the nearest known name, or else all of them."""
+    """A hint for an unknown name: the nearest known name, or else a list of them all."""
     names = sorted(known)
     if nearest := difflib.get_close_matches(name.lower(), names, n=1):
         return f"Did you mean {nearest[0]!r}?"

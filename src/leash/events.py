@@ -1,6 +1,8 @@
-"""The typed log of an episode. Banks, bills, resuming and reports only ever read this.
+"""The events that make up an episode's log.
 
-`step` counts the turns taken before the event. Screenshots and states are names of blobs.
+Banks, bills, resuming and reports are all built from these. In every event, `step` is the number of
+turns taken before it. Screenshots and hidden states are stored as blobs, and an event holds the
+blob's name.
 """
 
 import time
@@ -15,10 +17,13 @@ from leash.tasks import Task
 from leash.transcript import Actor
 
 Origin = Literal["checker", "person", "model"]
+"""Who judged an episode."""
 GateName = Literal["initial", "runtime", "shadow"]
 ShadowMode = Literal["feed", "draft"]
 Cause = Literal["environment", "model", "cap"]
+"""What broke an episode."""
 Ending = Literal["done", "finished", "step_limit", "stuck", "needs_person", "gave_up"]
+"""Why an episode ended. "done" means that the environment ended it, and "finished" the agent."""
 
 
 class _Event(BaseModel):
@@ -28,19 +33,21 @@ class _Event(BaseModel):
 
 
 class Started(_Event):
-    """Opens an attempt. A broken episode is tried again further down the same log."""
+    """An attempt at a task began. The retry of a broken episode is appended to the same log."""
 
     kind: Literal["started"] = "started"
     task: Task
     strategy: str
     stamp: dict[str, str] = {}
-    """What made the hidden states."""
+    """The model, engine and prompt that produced the hidden states."""
     shadow: ShadowMode = "feed"
     client_prompt: str = ""
     """At the gateway, a hash of the client's own system prompt and tools."""
 
 
 class Observed(_Event):
+    """The environment showed a screen. The fields are those of `Observation`."""
+
     kind: Literal["observed"] = "observed"
     step: int
     instruction: str
@@ -55,7 +62,10 @@ class Observed(_Event):
 
 
 class Reserved(_Event):
-    """A paid request is leaving. Until it is billed or released, caps count it at its most."""
+    """A paid request is about to be sent.
+
+    Spending caps count it at `at_most_usd` until it is billed or released.
+    """
 
     kind: Literal["reserved"] = "reserved"
     role: Role
@@ -70,6 +80,8 @@ class Released(_Event):
 
 
 class Billed(_Event):
+    """A model answered a request, with this usage and cost."""
+
     kind: Literal["billed"] = "billed"
     role: Role
     usage: Usage
@@ -77,18 +89,21 @@ class Billed(_Event):
     """None when the price is unknown."""
     latency_s: float
     replayed: bool = False
-    """Answered from a recording: these are the figures of the recorded request."""
+    """The answer came from the cache, so these are the figures of the recorded request."""
 
 
 class Queried(_Event):
-    """The weak model read the first prompt."""
+    """The weak model read the first prompt, which gave the query state h0."""
 
     kind: Literal["queried"] = "queried"
     state: str
 
 
 class Proposed(_Event):
-    """An agent chose actions. They ran only if an `Acted` follows."""
+    """An agent chose actions. They ran only if an `Acted` event follows.
+
+    The fields from `state` on are the gate's inputs, which only the weak agent has.
+    """
 
     kind: Literal["proposed"] = "proposed"
     step: int
@@ -105,6 +120,8 @@ class Proposed(_Event):
 
 
 class Gated(_Event):
+    """A gate compared a score with its threshold."""
+
     kind: Literal["gated"] = "gated"
     step: int
     gate: GateName
@@ -115,6 +132,8 @@ class Gated(_Event):
 
 
 class HandedOver(_Event):
+    """Control passed to the strong agent or to a person."""
+
     kind: Literal["handed_over"] = "handed_over"
     step: int
     to: Actor
@@ -124,7 +143,7 @@ class HandedOver(_Event):
 
 
 class Shadowed(_Event):
-    """The weak model looked at the strong agent's latest proposal."""
+    """The shadow took the weak model's state for the strong agent's latest proposal."""
 
     kind: Literal["shadowed"] = "shadowed"
     step: int
@@ -133,24 +152,30 @@ class Shadowed(_Event):
 
 
 class LookSkipped(_Event):
-    """The shadow's look came too late or, with an `error`, the shadow failed and stood down."""
+    """The shadow did not check a turn, because the weak model was too slow or failed."""
 
     kind: Literal["look_skipped"] = "look_skipped"
     step: int
     error: str | None = None
+    """Set if the shadow failed, in which case it is off for the rest of the episode."""
 
 
 class Reconsidered(_Event):
-    """The shadow fired. Unless `withheld`, the strong agent's last turn was dropped and redone."""
+    """The shadow fired, so the strong agent's last turn was dropped and it was asked again."""
 
     kind: Literal["reconsidered"] = "reconsidered"
     step: int
     changed: bool
+    """The second turn differs from the first."""
     withheld: bool = False
+    """The episode is a control, so the alarm was only logged and the first turn ran."""
 
 
 class Acted(_Event):
-    """Written before the actions run, so a crash cannot hide that they may have."""
+    """Actions were sent to the environment.
+
+    It is written before they run, so that a crash cannot hide that they may have.
+    """
 
     kind: Literal["acted"] = "acted"
     step: int
@@ -159,6 +184,8 @@ class Acted(_Event):
 
 
 class Subgoal(BaseModel):
+    """One item of the Manager's plan: what to do, and what the screen shows once it is done."""
+
     model_config = ConfigDict(frozen=True)
 
     goal: str
@@ -166,6 +193,8 @@ class Subgoal(BaseModel):
 
 
 class Planned(_Event):
+    """The Manager split the task into subgoals."""
+
     kind: Literal["planned"] = "planned"
     subgoals: tuple[Subgoal, ...]
 
@@ -181,13 +210,15 @@ class Reviewed(_Event):
 
 
 class Ended(_Event):
+    """The episode ended without an error, whether or not the task was done."""
+
     kind: Literal["ended"] = "ended"
     ending: Ending
     score: float | None
     """From 0 to 1, or None when nobody has judged the episode."""
     origin: Origin | None
     weight: float = 1.0
-    """How many episodes this one stands for in a bank. At 0 it would bias one."""
+    """How many episodes this one stands for in a bank. It is 0 if the episode would bias a bank."""
 
 
 class Broke(_Event):
@@ -199,7 +230,7 @@ class Broke(_Event):
 
 
 class Labelled(_Event):
-    """A later judgement, which replaces the score."""
+    """The episode was judged after it ended, and this score replaces any earlier one."""
 
     kind: Literal["labelled"] = "labelled"
     score: float

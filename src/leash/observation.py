@@ -1,4 +1,4 @@
-"""What an environment shows to an agent."""
+"""The observation: what an environment shows to an agent."""
 
 import hashlib
 import io
@@ -19,9 +19,15 @@ Size = tuple[int, int]
 
 @dataclass(frozen=True)
 class Screenshot:
-    """A PNG or JPEG. On a HiDPI display it has more pixels than `Observation.screen`."""
+    """A PNG or JPEG of the screen. On HiDPI it has more pixels than `Observation.screen`."""
 
     content: bytes = field(repr=False)
+
+    @classmethod
+    def from_image(cls, image: PIL.Image.Image) -> "Screenshot":
+        buffer = io.BytesIO()
+        image.save(buffer, "PNG", compress_level=1)
+        return cls(buffer.getvalue())
 
     @cached_property
     def digest(self) -> str:
@@ -41,7 +47,10 @@ class Screenshot:
 
 @contextmanager
 def reading_screenshot() -> Iterator[None]:
-    """Pillow decodes lazily, so damage shows wherever the pixels are first used."""
+    """Turn the errors of a damaged screenshot into `EnvironmentBroken`.
+
+    Pillow decodes lazily, so this belongs around the first use of the pixels.
+    """
     try:
         yield
     except (OSError, SyntaxError, PIL.Image.DecompressionBombError) as error:
@@ -75,6 +84,8 @@ class Element(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Observation:
+    """The screen at one step, with the task's instruction and the result of the last turn."""
+
     instruction: str
     screen: Size
     """Width and height, in the pixels that actions use."""
@@ -88,23 +99,27 @@ class Observation:
     executed: int = 0
     """How many actions of the last turn ran."""
     signature: str = ""
-    """Equal for screens that look the same, from an environment that can tell better."""
+    """A value that is equal for screens that look the same, if the environment provides one."""
 
     @cached_property
     def listing(self) -> str:
-        """The elements on one line. It is kept, since every later step's prompt repeats it."""
+        """The elements on one line. It is cached, since every later step's prompt repeats it."""
         return ", ".join(map(str, self.elements))
 
     def looks_like(self, other: "Observation") -> bool:
+        """Whether two observations show the same screen."""
         if self.signature and other.signature:
             return self.signature == other.signature
-        # Where there are elements they decide, because a blinking caret changes a screenshot.
+        # Elements are compared where there are any, because a blinking caret changes a screenshot.
         if self.elements or other.elements:
             return (self.elements, self.url) == (other.elements, other.url)
         return self.screenshot is not None and self.screenshot == other.screenshot
 
     def ground(self, action: Action) -> Action:
-        """Give a named target its point and a point its name, so that any dialect can say it."""
+        """Fill in the point of a named target, or the name of the element under a point.
+
+        Any dialect can then express the action, whether it uses names or coordinates.
+        """
         if not isinstance(action, Pointing):
             return action
         boxes = {e.name: e.box for e in self.elements if e.box and e.role != "text"}

@@ -16,7 +16,7 @@ State = NDArray[np.float32]
 """One token's final-layer hidden state, of shape (width,)."""
 
 LAYER = "final norm output"
-"""Where every backend takes its states, as its stamp names it."""
+"""The layer from which every backend takes its states, as named in its stamp."""
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,21 @@ class Image:
 
 @dataclass(frozen=True)
 class Message:
+    """One chat message, made of text and images."""
+
     role: Literal["system", "user", "assistant"]
     parts: tuple[str | Image, ...]
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """The messages to send to a model, and the constraints on its reply."""
+
     messages: tuple[Message, ...]
     plain: bool = False
-    """Where a backend can, it joins the parts and continues them with no chat template."""
+    """The backend should join the parts and continue them with no chat template, if it can."""
     choices: tuple[str, ...] = ()
-    """The only valid replies, if they can be listed. None is the beginning of another."""
+    """The only valid replies, if they can be listed. No choice is a prefix of another."""
     stop: tuple[str, ...] = ()
     """The reply ends with, and includes, the first of these."""
     max_tokens: int = 1024
@@ -59,18 +63,22 @@ class Prompt:
         return [p for m in self.messages for p in m.parts if isinstance(p, Image)]
 
     def stop_in(self, reply: str) -> int | None:
-        """Where the reply must end, if it holds a stop."""
+        """The index just after the first stop string in the reply, or None if there is none."""
         ends = (reply.index(stop) + len(stop) for stop in self.stop if stop in reply)
         return min(ends, default=None)
 
 
 Role = Literal["weak", "strong", "manager", "shadow", "discarded", "monitor"]
-"""What a request was for. "discarded" is a strong turn that the shadow held back, and
-"monitor" is a baseline's own model."""
+"""What a request was for. "discarded" is a strong turn that the shadow had redone, and "monitor" is
+a baseline's own model."""
 
 
 class Usage(BaseModel):
-    """Counts in one convention for all providers: totals include their parts."""
+    """The tokens and time that one request used.
+
+    The convention is the same for all providers: `input_tokens` includes the cached tokens, and
+    `output_tokens` includes the reasoning tokens.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -85,9 +93,9 @@ class Usage(BaseModel):
     output_tokens: int = 0
     reasoning_tokens: int = 0
     charged_usd: float | None = None
-    """The provider's own figure, where it gives one."""
+    """The cost that the provider reported, if it reports one."""
     compute_s: float | None = None
-    """Time in a local model, without the wait for it. Elsewhere latency stands in."""
+    """The time spent in a local model, without queueing. For other models, latency is used."""
 
     @property
     def self_hosted(self) -> bool:
@@ -96,7 +104,7 @@ class Usage(BaseModel):
 
 
 class BilledFailure(ModelBroken):
-    """A request that gave nothing usable but was charged for. The meter bills it all the same."""
+    """A request failed but was charged for, so the meter still bills its `usage`."""
 
     def __init__(self, message: str, usage: Usage, *, transient: bool = False) -> None:
         super().__init__(message)
@@ -105,21 +113,23 @@ class BilledFailure(ModelBroken):
 
 
 class ReplyTimeout(ModelBroken):
-    """We stopped waiting, but the provider may have gone on and charged."""
+    """A request timed out, though the provider may have finished it and charged for it."""
 
     transient = True
 
 
 @dataclass(frozen=True)
 class Generation:
+    """A model's reply, with its usage and, from a weak model, its hidden state."""
+
     text: str
     usage: Usage
     state: State | None = field(default=None, repr=False)
     """The state of the last token of `text`, or of the prompt when nothing was generated."""
     logprob: float | None = None
-    """The mean over the reply's tokens."""
+    """The mean log-probability of the reply's tokens."""
     entropy: float | None = None
-    """The mean, in nats, over the reply's next-token distributions."""
+    """The mean entropy, in nats, of the reply's next-token distributions."""
     cut_off: bool = False
     """The token limit ended the reply, so nothing in it may run."""
     calls: tuple[tuple[str, str], ...] = ()

@@ -1,4 +1,8 @@
-"""The seams of the loop. Whatever is opened or started here belongs to one episode."""
+"""The interfaces through which the episode loop uses environments, models and the log.
+
+Hosts, backends and providers are shared. Each environment, session or agent that they create
+belongs to one episode.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -13,7 +17,7 @@ from leash.transcript import Transcript, Turn
 
 
 class Environment(Protocol):
-    """A task in progress. Every method raises `EnvironmentBroken` when the screen is lost."""
+    """One task in progress. Every method raises `EnvironmentBroken` if the screen is lost."""
 
     async def reset(self) -> Observation: ...
 
@@ -21,11 +25,11 @@ class Environment(Protocol):
         """Run the actions, perhaps none, until one is refused or the episode is done."""
 
     async def score(self) -> float | None:
-        """From 0 to 1, or None when the task has no check."""
+        """The task's score from 0 to 1, or None if the task has no check."""
 
 
 class EnvironmentHost(Protocol):
-    """Owns what environments share, such as a browser process."""
+    """A factory of environments that owns what they share, such as a browser process."""
 
     def open(self, task: Task) -> AbstractAsyncContextManager[Environment]: ...
 
@@ -33,14 +37,14 @@ class EnvironmentHost(Protocol):
 
 
 class Dialect(Protocol):
-    """How one family of models is spoken to. Holds no state."""
+    """The prompt format and action syntax of one family of models. It holds no state."""
 
     @property
     def name(self) -> str: ...
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the prompt's wording, since hidden states change with it."""
+        """A hash that changes with the prompt's wording, since hidden states change with it."""
 
     @property
     def needs_screenshot(self) -> bool:
@@ -49,7 +53,7 @@ class Dialect(Protocol):
     def prompt(self, transcript: Transcript) -> Prompt: ...
 
     def parse(self, reply: str, screen: Size) -> list[Action]:
-        """One action or more; anything else raises `UnreadableReply`."""
+        """The reply's actions, of which there is at least one. Raises `UnreadableReply`."""
 
     def render(self, actions: Sequence[Action], screen: Size) -> str:
         """The reply that asks for these actions, or for the nearest that the dialect has."""
@@ -62,17 +66,22 @@ class TextModel(Protocol):
         """`high_effort` asks for more reasoning effort, where the model has such a setting."""
 
     def ceiling(self, prompt: Prompt) -> Usage | None:
-        """The most that `generate` could use, or None if nobody charges for it."""
+        """The most that `generate` could use for this prompt, or None if the model is free."""
 
 
 class WeakSession(TextModel, Protocol):
-    """A conversation whose every `Generation` has a state."""
+    """A conversation with the weak model, in which every `Generation` has a hidden state."""
 
     async def feed(self, prompt: Prompt, reply: str = "") -> Generation:
-        """Read the prompt and a given reply, writing nothing. With no reply the state is h0."""
+        """Prefill the prompt and a given reply, and generate nothing.
+
+        With no reply, the state is that of the prompt's last token, h0.
+        """
 
 
 class WeakBackend(Protocol):
+    """A loaded or served weak model, which gives each episode a session."""
+
     @property
     def stamp(self) -> Mapping[str, str]:
         """All that the states depend on besides the prompt: model, revision, engine, layer."""
@@ -83,15 +92,17 @@ class WeakBackend(Protocol):
 
 
 class EventSink(Protocol):
-    """Where an episode writes its log."""
+    """The destination of an episode's events and blobs."""
 
     def append(self, event: Event) -> None: ...
 
     def store(self, content: bytes, suffix: str) -> str:
-        """Keep a blob and return its name."""
+        """Store a blob and return its name."""
 
 
 class Billable(Protocol):
+    """A model's response that reports its usage."""
+
     @property
     def usage(self) -> Usage: ...
 
@@ -100,7 +111,7 @@ BillableT = TypeVar("BillableT", bound=Billable)
 
 
 class Meter(Protocol):
-    """Every request to a model goes through the episode's meter."""
+    """A wrapper around an episode's model requests that bills each and enforces the caps."""
 
     async def pay(
         self, role: Role, request: Callable[[], Awaitable[BillableT]], ceiling: Usage | None = None
@@ -109,11 +120,18 @@ class Meter(Protocol):
 
 
 class StrongAgent(Protocol):
+    """The strong model within one episode."""
+
     async def propose(self, transcript: Transcript) -> Turn:
-        """The next turn. The transcript may hold others' steps, and this agent's dropped turn."""
+        """Choose the next turn.
+
+        The transcript may hold other agents' steps, and a turn of this agent that was dropped.
+        """
 
 
 class StrongProvider(Protocol):
+    """A connection to the strong model, which gives each episode an agent."""
+
     def agent(self, meter: Meter) -> StrongAgent: ...
 
     def text_model(self) -> TextModel:
@@ -123,18 +141,19 @@ class StrongProvider(Protocol):
 
 
 Person = Callable[[Transcript, str], Awaitable[Sequence[Action] | None]]
-"""Is told why help is needed, and returns the actions to take: none after acting on the screen
-directly, or None to end the episode."""
+"""A callback that asks a person for help, given the transcript and the reason. It returns the
+actions to take, no actions if the person acted on the screen directly, or None to end the
+episode."""
 
 
 class Manager(Protocol):
-    """Plans and checks, and logs both."""
+    """A supervisor that plans subgoals and reviews the progress on them, and logs both."""
 
     async def direct(self, transcript: Transcript) -> str | None:
-        """Called before every turn. Returns the subgoal to work on, if there is one."""
+        """Return the subgoal to work on, if there is one. It is called before every turn."""
 
     async def conclude(self, transcript: Transcript) -> None:
-        """Called once, after the last turn."""
+        """Review the last steps. It is called once, after the last turn."""
 
     async def judge(self, transcript: Transcript) -> bool | None:
         """Whether a task that has no check was done; None if it cannot tell."""

@@ -1,4 +1,4 @@
-"""An episode so far, as every agent gets to see it."""
+"""The transcript: the steps of an episode so far, from which every agent's prompt is built."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from leash.observation import Observation
 Actor = Literal["weak", "strong", "person"]
 
 KEPT_SCREENSHOTS = 32
-"""Older steps lose their screenshot, which keeps memory flat. No prompt may ask for more."""
+"""How many recent steps keep their screenshot, which bounds memory. No prompt may use more."""
 REPEAT_WINDOW = 6
 
 RECONSIDER = (
@@ -21,7 +21,7 @@ RECONSIDER = (
 
 @dataclass(frozen=True)
 class Turn:
-    """What one agent wants to do next."""
+    """The actions that one agent wants to take next."""
 
     actor: Actor
     actions: tuple[Action, ...]
@@ -32,11 +32,13 @@ class Turn:
     problem: str | None = None
     """Why there are no actions."""
     replayed: bool = field(default=False, compare=False)
-    """It was read from a recording, and not waited for."""
+    """The turn came from the cache, so no time was spent waiting for it."""
 
 
 @dataclass(frozen=True)
 class Step:
+    """One turn that was carried out, and the screen on which it was taken."""
+
     observation: Observation
     """The screen before the turn."""
     turn: Turn
@@ -45,12 +47,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Transcript:
+    """The current screen and the steps that led to it."""
+
     observation: Observation
     steps: tuple[Step, ...] = ()
     subgoal: str | None = None
     """What the Manager wants done next."""
     dropped: Turn | None = None
-    """The strong agent's turn for this screen that the shadow held back: ask it to RECONSIDER."""
+    """The strong agent's turn for this screen, if the shadow dropped it. The agent should then be
+    sent `RECONSIDER`."""
 
     @property
     def instruction(self) -> str:
@@ -62,7 +67,7 @@ class Transcript:
         return bool(self.steps) and self.observation.looks_like(self.steps[-1].observation)
 
     def repeats(self, actions: Sequence[Action]) -> int:
-        """How many of the recent steps did just this."""
+        """How many of the last `REPEAT_WINDOW` steps took these same actions."""
         return sum(same_actions(actions, s.turn.actions) for s in self.steps[-REPEAT_WINDOW:])
 
     def stuck(self, times: int) -> bool:
@@ -82,9 +87,10 @@ class Transcript:
         )
 
     def after(self, turn: Turn, observation: Observation) -> "Transcript":
+        """The transcript once `turn` has been taken and has led to `observation`."""
         steps = [*self.steps, Step(self.observation, turn, self.subgoal)]
         if len(steps) > KEPT_SCREENSHOTS:
             old = steps[-KEPT_SCREENSHOTS - 1]
-            blind = replace(old.observation, screenshot=None)
-            steps[-KEPT_SCREENSHOTS - 1] = replace(old, observation=blind)
+            without_screenshot = replace(old.observation, screenshot=None)
+            steps[-KEPT_SCREENSHOTS - 1] = replace(old, observation=without_screenshot)
         return Transcript(observation, tuple(steps), self.subgoal)

@@ -1,5 +1,6 @@
 """Scripted agents drive the real loop through every branch."""
 
+from dataclasses import fields
 from unittest.mock import AsyncMock
 
 import pytest
@@ -8,6 +9,7 @@ from leash import events
 from leash.actions import Click
 from leash.core import Decision
 from leash.errors import EnvironmentBroken, ModelBroken
+from leash.observation import Observation
 from leash.strategies.base import Strategy
 from leash.strategies.gated import GatedStrategy, GateSettings
 from leash.transcript import RECONSIDER
@@ -169,3 +171,7 @@ async def test_a_hopeless_task_is_given_up_only_on_request(gate, fired):
     usual = await play(strategy, **agents)
     asked = await play(strategy, **agents, when_hopeless="give_up")
     assert (usual.ended.ending, asked.ended.ending, actors(asked)) == ("done", "gave_up", [])
+
+
+def test_the_log_has_a_field_for_every_field_of_an_observation():
+    assert {field.name for field in fields(Observation)} <= events.Observed.model_fields.keys()

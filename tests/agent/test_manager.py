@@ -1,4 +1,5 @@
 import io
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import PIL.Image
@@ -39,19 +40,48 @@ class Listening:
         return self.dialect.prompt(transcript)
 
 
-async def managed(*replies, steps=4, manager_enabled=True, **settings):
-    model = scripted.Model(*replies)
+class FaultySession(scripted._Session):
+    """Raises each of `failures` in place of a review, and can cut judgements off."""
+
+    def __init__(self, model, failures, cut_off):
+        super().__init__(model)
+        self.failures, self.cut_off = list(failures), cut_off
+
+    async def generate(self, prompt, *, high_effort=False):
+        if prompt.choices == REVIEWS and self.failures:
+            raise self.failures.pop()
+        generation = await super().generate(prompt)
+        return replace(generation, cut_off=self.cut_off and prompt.choices == JUDGEMENTS)
+
+
+class Unchecked(scripted.Buttons):
+    """A host whose tasks have no check."""
+
+    @asynccontextmanager
+    async def open(self, task):
+        yield UncheckedPage(task, self.clicked)
+
+
+class UncheckedPage(scripted._Page):
+    async def score(self):
+        return None
+
+
+async def managed(
+    *replies, steps=4, manager_enabled=True, host=None, failures=(), cut_off=False, **settings
+):
+    session = FaultySession(scripted.Model(*replies), failures, cut_off)
     agent = scripted.Model('click "a"')
     agent.dialect = Listening(agent.dialect)
     settings = ManagerSettings(**{"review_every": 1} | settings)
 
     def manager(meter, sink):
-        return ModelManager(
-            model.text_model(), Prompts(False), settings, meter, sink, manager_enabled
-        )
+        return ModelManager(session, Prompts(False), settings, meter, sink, manager_enabled)
 
     strategy = Strategy("strong")
-    record = await scripted.play(strategy, strong=agent, manager=manager, strong_steps=steps)
+    record = await scripted.play(
+        strategy, strong=agent, manager=manager, host=host, strong_steps=steps
+    )
     return record, agent.dialect.subgoals
 
 
@@ -96,21 +126,9 @@ async def test_an_unreadable_reply_gets_a_second_chance():
     assert [s.goal for s in record.of(events.Planned)[0].subgoals] == ["Press a"]
 
 
-def fail_reviews(monkeypatch, *failures):
-    generate, left = scripted._Session.generate, list(failures)
-
-    async def failing(self, prompt, high_effort=False):
-        if prompt.choices == REVIEWS and left:
-            raise left.pop()
-        return await generate(self, prompt)
-
-    monkeypatch.setattr(scripted._Session, "generate", failing)
-
-
 @pytest.mark.parametrize("fault", [ModelBroken, CapReached, LeashError])
-async def test_a_failed_last_review_loses_its_label_and_not_the_episode(fault, monkeypatch):
-    fail_reviews(monkeypatch, fault("No answer."))
-    record, _ = await managed(PLAN, "done", steps=1)
+async def test_a_failed_last_review_loses_its_label_and_not_the_episode(fault):
+    record, _ = await managed(PLAN, "done", steps=1, failures=[fault("No answer.")])
     assert (record.score, record.ended.origin, labels(record)) == (0, "checker", [])
 
 
@@ -126,38 +144,26 @@ async def test_a_run_cap_at_the_last_review_keeps_the_episode_and_stops_the_run(
     assert (rig.host.clicked, rig.strong.answered) == (["a"], 1)
 
 
-async def test_a_review_that_failed_at_a_charge_is_billed_and_tried_once_more(monkeypatch):
-    fail_reviews(monkeypatch, BilledFailure("Fell over.", scripted._Session.usage, transient=True))
-    record, _ = await managed(PLAN, "done", steps=1)
+async def test_a_review_that_failed_at_a_charge_is_billed_and_tried_once_more():
+    failure = BilledFailure("Fell over.", scripted._Session.usage, transient=True)
+    record, _ = await managed(PLAN, "done", steps=1, failures=[failure])
     assert (labels(record), requests(record)) == ([(0, (0,), True)], 3)
-
-
-@pytest.fixture
-def no_check(monkeypatch):
-    async def score(self):
-        return None
-
-    monkeypatch.setattr(scripted._Page, "score", score)
 
 
 @pytest.mark.parametrize(
     ("reply", "score", "origin"),
     [("Yes.", 1, "model"), ("no", 0, "model"), ("unclear", None, None), ("Hmm", None, None)],
 )
-async def test_a_task_with_no_check_is_model_labelled_or_left_open(no_check, reply, score, origin):
-    record, subgoals = await managed(reply, judge=True, manager_enabled=False)
+async def test_a_task_with_no_check_is_model_labelled_or_left_open(reply, score, origin):
+    record, subgoals = await managed(reply, judge=True, manager_enabled=False, host=Unchecked())
     assert (record.score, record.ended.origin) == (score, origin)
     assert not any(subgoals)
 
 
-async def test_a_judgement_that_was_cut_off_is_no_label(no_check, monkeypatch):
-    generate = scripted._Session.generate
-
-    async def cut(self, prompt, high_effort=False):
-        return replace(await generate(self, prompt), cut_off=prompt.choices == JUDGEMENTS)
-
-    monkeypatch.setattr(scripted._Session, "generate", cut)
-    record, _ = await managed("yes", judge=True, manager_enabled=False, steps=1)
+async def test_a_judgement_that_was_cut_off_is_no_label():
+    record, _ = await managed(
+        "yes", judge=True, manager_enabled=False, steps=1, host=Unchecked(), cut_off=True
+    )
     assert record.score is None
 
 

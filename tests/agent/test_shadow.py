@@ -105,28 +105,28 @@ async def test_the_papers_recipe_waits_for_every_look(mode, short_wait):
 
 
 async def test_a_recorded_turn_waits_for_its_look(short_wait):
-    tape, sink = TaskCache(), MemoryJournal()
-    tape.add(await play(Strategy("strong"), strong=Model(A, A, WIN)))
-    player = CachedEpisode(tape, None, sink, Ledger().meter(sink))
+    cache, sink = TaskCache(), MemoryJournal()
+    cache.add(await play(Strategy("strong"), strong=Model(A, A, WIN)))
+    cached = CachedEpisode(cache, None, sink, Ledger().meter(sink))
     weak, strong = Hooked(lambda *_: asyncio.sleep(0.05), A), Model(A)
-    agents = player.agents(Agents(weak.as_weak(), strong))
-    await Episode(TASK, agents, "test", watched(), EpisodeSettings(), player, player).run(Buttons())
+    agents = cached.agents(Agents(weak.as_weak(), strong))
+    await Episode(TASK, agents, "test", watched(), EpisodeSettings(), cached, cached).run(Buttons())
     record = EpisodeLog(sink.events)
     assert record.passed and not strong.prompts
     assert steps_of(record, events.Shadowed) == [2] and len(weak.finished) == 1
 
 
 async def test_a_strong_request_is_billed_while_the_weak_model_catches_up_with_a_recording():
-    tape, sink, free = TaskCache(), MemoryJournal(), asyncio.Event()
-    tape.add(await play(Strategy(), weak=Model(WIN)))
-    player, session = (
-        CachedEpisode(tape, Mock(), sink, Ledger().meter(sink)),
+    cache, sink, free = TaskCache(), MemoryJournal(), asyncio.Event()
+    cache.add(await play(Strategy(), weak=Model(WIN)))
+    cached, session = (
+        CachedEpisode(cache, Mock(), sink, Ledger().meter(sink)),
         Model(A).session(),
     )
-    await player.recall("weak", free.wait)
-    catching_up = asyncio.create_task(player.recall("shadow", free.wait))
+    await cached.recall("weak", free.wait)
+    catching_up = asyncio.create_task(cached.recall("shadow", free.wait))
     await others_run()
-    await player.pay("strong", lambda: session.generate(None))
+    await cached.pay("strong", lambda: session.generate(None))
     free.set()
     await catching_up
     assert [bill.role for bill in sink.events] == ["weak", "strong"]

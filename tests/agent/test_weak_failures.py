@@ -110,10 +110,10 @@ async def test_at_that_budget_the_paper_keeps_its_shadow_and_a_lot_still_lets_th
     assert actors(await play(leash(1.0, let_through=1), **agents)) == ["weak"]
 
 
-async def test_the_end_is_written_and_counted_off_the_event_loop(monkeypatch):
+async def test_the_end_is_written_and_counted_off_the_event_loop():
     threads = {}
 
-    class Journal(MemoryJournal):
+    class ThreadNotingSink(MemoryJournal):
         def __init__(self):
             super().__init__()
             self.append = self.note
@@ -126,8 +126,7 @@ async def test_the_end_is_written_and_counted_off_the_event_loop(monkeypatch):
         def finish(self):
             threads["finish"] = threading.current_thread()
 
-    monkeypatch.setattr("tests.scripted.MemoryJournal", Journal)
-    await play(Counting(), weak=Model(WIN))
+    await play(Counting(), weak=Model(WIN), sink=ThreadNotingSink())
     assert threading.current_thread() not in (threads["ended"], threads["finish"])
 
 

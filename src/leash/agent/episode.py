@@ -1,4 +1,9 @@
-"""The one loop. Collecting, running, evaluating and serving differ only in what they pass in."""
+"""The episode loop, which plays one task with the weak and the strong agent.
+
+At each step the weak agent drafts a turn and the strategy's gate scores it. Once a gate fires, the
+strong agent acts for the rest of the episode. Collecting, running, evaluating and serving all use
+this loop, and differ only in what they pass in.
+"""
 
 import asyncio
 import logging
@@ -31,26 +36,30 @@ from leash.strategies.base import Strategy
 from leash.tasks import Task
 from leash.transcript import Actor, Transcript, Turn
 
-WeakResult = TypeVar("WeakResult")
+ResultT = TypeVar("ResultT")
 
 _logger = logging.getLogger(__name__)
 
 
 class EpisodeSettings(Settings):
+    """The [episode] section of the config: step limits, and what to do when things go badly."""
+
     weak_steps: int = Field(default=30, ge=1, le=10_000)
     strong_steps: int = Field(default=30, ge=1, le=10_000)
     """Counted apart from the weak agent's, so that a late handoff still has room to work."""
     stuck_after: int = Field(default=3, ge=1)
     """An agent is stuck once it repeats one action this often with no effect on the screen."""
     shadow: events.ShadowMode = "feed"
-    """Score the strong agent's pending action, or the weak model's own draft as the paper does."""
+    """What the shadow scores: the strong agent's pending action ("feed"), or the weak model's own
+    draft, as in the paper ("draft")."""
     when_hopeless: Literal["go_on", "ask", "give_up"] = "go_on"
-    """What to do when neither agent is likely to succeed, or the shadow has run out."""
+    """What to do when neither agent is likely to succeed, or the shadow has no interventions
+    left."""
 
 
 @dataclass(frozen=True)
 class Agents:
-    """Who can take part. A member that the strategy never calls on may be missing."""
+    """The participants in an episode. Any that the strategy never calls on may be None."""
 
     weak: WeakModel | None = None
     strong: StrongProvider | None = None
@@ -58,13 +67,17 @@ class Agents:
     person: Person | None = None
 
 
-class _Stop(Exception):
+class _EndEpisode(Exception):
+    """Raised while a turn is being chosen, to end the episode without taking one."""
+
     def __init__(self, ending: events.Ending) -> None:
         self.ending = ending
 
 
 @dataclass
 class Episode:
+    """One attempt at one task under one strategy."""
+
     task: Task
     agents: Agents
     strategy_name: str
@@ -77,10 +90,13 @@ class Episode:
         agents, settings = self.agents, self.settings
         self._log = EventLogger(self.sink)
         self._weak = WeakAgent(agents.weak, self.meter) if agents.weak else None
-        self._strong = agents.strong and MonitoredStrongAgent(
-            agents.strong.agent(self.meter), self._weak, self.strategy, settings.shadow, self._log
-        )
-        self._manager = agents.manager and agents.manager(self.meter, self.sink)
+        self._strong: MonitoredStrongAgent | None = None
+        if agents.strong:
+            strong = agents.strong.agent(self.meter)
+            self._strong = MonitoredStrongAgent(
+                strong, self._weak, self.strategy, settings.shadow, self._log
+            )
+        self._manager = agents.manager(self.meter, self.sink) if agents.manager else None
         self._actor: Actor = self.strategy.first
         self._steps_left = {"weak": settings.weak_steps, "strong": settings.strong_steps}
         self._hopeless_handled = False
@@ -98,8 +114,8 @@ class Episode:
         try:
             async with host.open(self.task) as environment:
                 async with aclosing(self._strong) if self._strong else nullcontext():
-                    ending, transcript = await self._play(environment)
-                ended = await self._judge(environment, ending, transcript)
+                    ending, transcript = await self._loop(environment)
+                ended = await self._score(environment, ending, transcript)
                 await asyncio.to_thread(self._finish, ended)
                 return ended
         except EpisodeBroken as error:
@@ -109,18 +125,19 @@ class Episode:
                 raise
             return broke
 
-    async def _play(self, environment: Environment) -> tuple[events.Ending, Transcript]:
+    async def _loop(self, environment: Environment) -> tuple[events.Ending, Transcript]:
+        """Take turns until the episode ends, and return why it did."""
         transcript = Transcript(await environment.reset())
         self._log.observed(transcript.observation)
         self.strategy.begin(transcript.observation)
         while not transcript.observation.done:
-            if not (self._steps_left[self._actor] or self._escalated("step limit")):
+            if self._steps_left[self._actor] == 0 and not self._try_escalate("step limit"):
                 return "step_limit", transcript
             if self._manager:
                 transcript = replace(transcript, subgoal=await self._manager.direct(transcript))
             try:
                 turn = await self._next_turn(transcript)
-            except _Stop as stop:
+            except _EndEpisode as stop:
                 return stop.ending, transcript
             self._log.acted(turn)
             transcript = transcript.after(turn, await environment.step(turn.actions))
@@ -129,7 +146,7 @@ class Episode:
             if any(isinstance(a, Finish) for a in turn.actions[: transcript.observation.executed]):
                 return "finished", transcript
             stuck = transcript.stuck(self.settings.stuck_after)
-            if stuck and (transcript.observation.done or not self._escalated("stuck")):
+            if stuck and (transcript.observation.done or not self._try_escalate("stuck")):
                 return "stuck", transcript
         return "done", transcript
 
@@ -145,61 +162,62 @@ class Episode:
         """The turn to take while the weak agent is in charge, or None after a handoff."""
         assert self._weak
         if not transcript.steps:
-            if (query := await self._unless_broken(self._weak.query(transcript))) is None:
+            if (query := await self._weak_or_escalate(self._weak.query(transcript))) is None:
                 return None
             self._log.queried(query)
             decision = await self.strategy.route(transcript, query, self.meter)
-            if self._fired("initial", decision):
+            if self._apply_decision("initial", decision):
                 return await self._if_hopeless(transcript, decision)
-        if (draft := await self._unless_broken(self._weak.draft(transcript))) is None:
+        if (draft := await self._weak_or_escalate(self._weak.draft(transcript))) is None:
             return None
         self._log.proposed(draft.turn, draft)
         decision = await self.strategy.check(draft, self.meter)
-        turn = None if self._fired("runtime", decision) else draft.turn
+        turn = None if self._apply_decision("runtime", decision) else draft.turn
         return await self._if_hopeless(transcript, decision) or turn
 
-    async def _unless_broken(self, request: Awaitable[WeakResult]) -> WeakResult | None:
+    async def _weak_or_escalate(self, request: Awaitable[ResultT]) -> ResultT | None:
         """The weak model's answer, or None if it failed and the strong agent has taken over."""
         try:
             return await request
         except ModelBroken as error:
-            if not self._escalated("weak model error", str(error)):
+            if not self._try_escalate("weak model error", str(error)):
                 raise
             _logger.warning("The weak model failed, so the strong agent takes over: %s", error)
             return None
 
     async def _if_hopeless(self, transcript: Transcript, decision: Decision | None) -> Turn | None:
+        """A person's turn, if the gate expects both models to fail and a person is to be asked."""
         if decision is not None and decision.hopeless:
             return await self._handle_hopeless(transcript, "Neither model is likely to do this.")
         return None
 
     async def _strong_turn(self, transcript: Transcript) -> Turn:
         assert self._strong
-        if self._strong.spent and (
-            turn := await self._handle_hopeless(transcript, "The shadow has run out.")
-        ):
-            return turn
-        return await self._strong.propose(transcript)
+        turn = None
+        if self._strong.interventions_spent:
+            turn = await self._handle_hopeless(transcript, "The shadow has run out.")
+        return turn or await self._strong.propose(transcript)
 
     async def _handle_hopeless(self, transcript: Transcript, reason: str) -> Turn | None:
-        """Once an episode, do what the user chose for hopeless cases."""
+        """Apply the `when_hopeless` setting, at most once in an episode."""
         if self._hopeless_handled or self.settings.when_hopeless == "go_on":
             return None
         self._hopeless_handled = True
         if self.settings.when_hopeless == "give_up":
-            raise _Stop("gave_up")
+            raise _EndEpisode("gave_up")
         return await self._ask_person(transcript, reason)
 
     async def _ask_person(self, transcript: Transcript, reason: str) -> Turn:
         self._log.handed_over("person", reason)
         actions = await self.agents.person(transcript, reason) if self.agents.person else None
         if actions is None:
-            raise _Stop("needs_person")
+            raise _EndEpisode("needs_person")
         return Turn("person", tuple(actions))
 
-    async def _judge(
+    async def _score(
         self, environment: Environment, ending: events.Ending, transcript: Transcript
     ) -> events.Ended:
+        """Score the episode by the task's check or, if it has none, by the Manager's judgement."""
         score = await environment.score()
         origin: events.Origin | None = None if score is None else "checker"
         if self._manager:
@@ -209,18 +227,19 @@ class Episode:
         return events.Ended(ending=ending, score=score, origin=origin, weight=self.strategy.weight)
 
     def _finish(self, ended: events.Ended) -> None:
-        """This waits for the disk and for the tracker's lock, so it runs in a thread."""
+        """Log the end. It runs in a thread, since it waits for the disk and the tracker's lock."""
         self._log.add(ended)
         self.strategy.finish()
 
-    def _escalated(self, reason: str, error: str | None = None) -> bool:
-        """Hand over from a weak agent that cannot go on, if the strategy does that."""
+    def _try_escalate(self, reason: str, error: str | None = None) -> bool:
+        """Hand over from a weak agent that cannot go on. False if the strategy does not do that."""
         if self._actor != "weak" or not self.strategy.escalate(broken=error is not None):
             return False
         self._hand_over(reason, error)
         return True
 
-    def _fired(self, gate: events.GateName, decision: Decision | None) -> bool:
+    def _apply_decision(self, gate: events.GateName, decision: Decision | None) -> bool:
+        """Log a gate's decision and hand over if it fired. True if the strong agent now acts."""
         if decision is not None:
             self._log.gated(gate, decision)
             if decision.fired:

@@ -1,4 +1,4 @@
-"""Turns what happens in an episode into events and blobs, and counts its steps."""
+"""The logger that turns what happens in an episode into events and blobs."""
 
 import io
 
@@ -14,6 +14,8 @@ from leash.transcript import Actor, Turn
 
 
 class EventLogger:
+    """The writer of one episode's events, which numbers them by step."""
+
     def __init__(self, sink: EventSink) -> None:
         self._sink = sink
         self._step = 0
@@ -21,33 +23,14 @@ class EventLogger:
 
     def observed(self, observation: Observation) -> None:
         shot = observation.screenshot
-        self.add(
-            events.Observed(
-                step=self._step,
-                instruction=observation.instruction,
-                screen=observation.screen,
-                screenshot=self._sink.store(shot.content, shot.format) if shot else None,
-                elements=observation.elements,
-                url=observation.url,
-                error=observation.error,
-                executed=observation.executed,
-                done=observation.done,
-                signature=observation.signature,
-            )
-        )
+        blob = self._sink.store(shot.content, shot.format) if shot else None
+        self._add_copy(events.Observed, observation, screenshot=blob)
 
     def queried(self, state: State) -> None:
         self.add(events.Queried(state=self._store(state)))
 
     def proposed(self, turn: Turn, draft: Draft | None = None) -> None:
-        event = events.Proposed(
-            step=self._step,
-            actor=turn.actor,
-            actions=turn.actions,
-            reply=turn.reply,
-            dialect=turn.dialect,
-            problem=turn.problem,
-        )
+        signals: dict[str, object] = {}
         if draft:
             signals = {
                 "state": self._store(draft.state),
@@ -56,20 +39,10 @@ class EventLogger:
                 "repeats": draft.repeats,
                 "unchanged": draft.unchanged,
             }
-            event = event.model_copy(update=signals)
-        self.add(event)
+        self._add_copy(events.Proposed, turn, **signals)
 
     def gated(self, gate: events.GateName, decision: Decision) -> None:
-        self.add(
-            events.Gated(
-                step=self._step,
-                gate=gate,
-                score=decision.score,
-                threshold=decision.threshold,
-                fired=decision.fired,
-                unfamiliar=decision.unfamiliar,
-            )
-        )
+        self._add_copy(events.Gated, decision, gate=gate)
 
     def handed_over(self, to: Actor, reason: str, error: str | None = None) -> None:
         self.add(events.HandedOver(step=self._step, to=to, reason=reason, error=error))
@@ -86,6 +59,11 @@ class EventLogger:
     def acted(self, turn: Turn) -> None:
         self.add(events.Acted(step=self._step, actor=turn.actor, actions=turn.actions))
         self._step += 1
+
+    def _add_copy(self, kind: type[events.Event], source: object, **extra: object) -> None:
+        """Log an event that copies each attribute of `source` for which it has a field."""
+        copied = {key: getattr(source, key) for key in kind.model_fields if hasattr(source, key)}
+        self.add(kind.model_validate({**copied, **extra, "step": self._step}))
 
     def _store(self, state: State) -> str:
         buffer = io.BytesIO()

@@ -1,6 +1,8 @@
-"""The strong agent, with the weak model keeping watch.
+"""The shadow: the weak model monitors the strong agent, and can have it reconsider a turn.
 
-The weak model reads while the strong one thinks, so that little is left to do once it has answered.
+Every few steps the shadow takes a "look", in which a gate scores the weak model's hidden state for
+the pending turn. The weak model prefills its prompt while the strong model thinks, so that little
+is left to do once that has answered.
 """
 
 import asyncio
@@ -21,15 +23,17 @@ from leash.strategies.base import Strategy
 from leash.transcript import Transcript, Turn
 
 WAIT_SHARE = 0.05
-"""A look may hold an action up for this share of the strong model's time since the last look."""
+"""A look may delay an action by this share of the strong model's time since the last look."""
 MIN_WAIT_S = 0.2
-"""It may always have this long, so that a quick strong model is watched too."""
+"""A look may always take this long, so that a fast strong model is monitored too."""
 
 _logger = logging.getLogger(__name__)
 
 
 @dataclass
 class MonitoredStrongAgent:
+    """The strong agent together with the shadow that checks its turns."""
+
     strong: StrongAgent
     weak: WeakAgent | None
     strategy: Strategy
@@ -37,24 +41,24 @@ class MonitoredStrongAgent:
     log: EventLogger
 
     def __post_init__(self) -> None:
-        self._requests = _RequestQueue(self._stand_down)
+        self._requests = _RequestQueue(self._disable)
         self._strong_s = 0.0
         self._failed = False
 
     @property
-    def spent(self) -> bool:
+    def interventions_spent(self) -> bool:
         """Whether the shadow has used up its interventions."""
         return self.strategy.shadow is not None and self.strategy.shadow.shadow_spent
 
     async def propose(self, transcript: Transcript) -> Turn:
-        """The strong agent's turn, after a second thought if the shadow asks for one."""
+        """The strong agent's turn. If the shadow fires on it, the agent is asked a second time."""
         gate = self.strategy.shadow
         if self._failed or not (self.weak and gate):
             return await self._ask(transcript)
         if not gate.shadow_due():
-            return await self._read_ahead(self.weak, gate, transcript)
-        turn, state = await self._watch(self.weak, gate, transcript)
-        if state is None or not self._judge(gate, state):
+            return await self._propose_and_prefill(self.weak, gate, transcript)
+        turn, state = await self._propose_and_look(self.weak, gate, transcript)
+        if state is None or not self._fires(gate, state):
             return turn
         withheld = self.strategy.shadow_is_control
         second = turn if withheld else await self._ask(replace(transcript, dropped=turn))
@@ -64,42 +68,51 @@ class MonitoredStrongAgent:
         return second
 
     async def aclose(self) -> None:
-        """Stop what the weak model is still reading, so that nothing is logged after the end."""
+        """Cancel the weak model's pending requests, so that nothing is logged after the end."""
         await self._requests.aclose()
 
-    async def _read_ahead(self, weak: WeakAgent, gate: Gate, transcript: Transcript) -> Turn:
-        """The strong agent's turn. If a look follows, its history is read in the meantime."""
+    async def _propose_and_prefill(
+        self, weak: WeakAgent, gate: Gate, transcript: Transcript
+    ) -> Turn:
+        """The strong agent's turn.
+
+        If the next step has a look, its prompt is prefilled meanwhile.
+        """
         if gate.shadow_due_next and not gate.as_published:
-            self._requests.submit(weak.reading_ahead(transcript))
+            self._requests.submit(weak.prefill_next_request(transcript))
         turn = await self._ask(transcript)
         if turn.replayed:
-            self._requests.drop_waiting()  # The look may be recorded too.
+            self._requests.drop_waiting()  # The look may be cached too, and need no prefill.
         return turn
 
-    async def _watch(
+    async def _propose_and_look(
         self, weak: WeakAgent, gate: Gate, transcript: Transcript
     ) -> tuple[Turn, State | None]:
         """The strong agent's turn, and the weak model's state unless it came late or failed."""
         drafts = self.mode == "draft"
-        look = self._requests.submit((weak.drafting if drafts else weak.reading)(transcript))
+        look = self._requests.submit(
+            (weak.draft_request if drafts else weak.feed_request)(transcript)
+        )
         turn = await self._ask(transcript)
         if not (drafts or self._failed):
-            look = self._requests.submit(weak.reading(transcript, turn))
-        # A recorded turn comes at once, so a limit would skip looks that a live run has time for.
+            look = self._requests.submit(weak.feed_request(transcript, turn))
+        # A cached turn arrives at once, so a time limit would skip looks that a live run has time
+        # for.
         unlimited = gate.as_published or turn.replayed
-        wait_s, self._strong_s = max(WAIT_SHARE * self._strong_s, MIN_WAIT_S), 0.0
+        wait_s = max(WAIT_SHARE * self._strong_s, MIN_WAIT_S)
+        self._strong_s = 0.0
         await asyncio.wait([look], timeout=None if unlimited else wait_s)
         if not look.done():
             self._requests.drop_waiting()
             self.log.look_skipped()
         return turn, look.result() if look.done() and not self._failed else None
 
-    def _judge(self, gate: Gate, state: State) -> bool:
-        """Whether the state calls for a second thought."""
+    def _fires(self, gate: Gate, state: State) -> bool:
+        """Whether the shadow's gate fires on this state."""
         try:
             decision = gate.shadow(state)
         except LeashError as error:
-            self._stand_down(error)
+            self._disable(error)
             return False
         self.log.shadowed(self.mode, state)
         self.log.gated("shadow", decision)
@@ -112,7 +125,7 @@ class MonitoredStrongAgent:
         self.log.proposed(turn)
         return turn
 
-    def _stand_down(self, error: Exception) -> None:
+    def _disable(self, error: Exception) -> None:
         _logger.warning("The shadow failed, so the strong agent goes on unwatched: %s", error)
         self._failed = True
         self._requests.drop_waiting()
@@ -120,10 +133,10 @@ class MonitoredStrongAgent:
 
 
 class _RequestQueue:
-    """Runs the weak model's requests in the background, one at a time.
+    """A queue that runs the weak model's requests in the background, one at a time.
 
-    One that has begun is left to finish, which keeps its work in the model's cache. One that is
-    still waiting gives way to the next.
+    A request that has begun is left to finish, which keeps its work in the model's cache. A request
+    that is still waiting is cancelled when the next is submitted.
     """
 
     def __init__(self, on_error: Callable[[Exception], None]) -> None:
@@ -152,6 +165,6 @@ class _RequestQueue:
             self._waiting = None
             try:
                 return await request()
-            except Exception as error:  # Whatever the fault, it must not cost a paid episode.
+            except Exception as error:  # No fault of the shadow may break a paid episode.
                 self._on_error(error)
                 return None

@@ -1,4 +1,4 @@
-"""The weak agent: a backend that returns hidden states, spoken to in a dialect."""
+"""The weak agent, which prompts the weak model in its dialect and returns its hidden states."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -13,7 +13,8 @@ from leash.strategies.base import Draft
 from leash.transcript import Step, Transcript, Turn
 
 WeakRequest = Callable[[], Awaitable[State]]
-"""A shadow's request, to be made later. It holds its prompt, which the gateway soon forgets."""
+"""A request that the shadow will make later. Its prompt is built beforehand, because the gateway
+keeps a prompt only briefly."""
 
 
 class WeakAgent:
@@ -25,10 +26,11 @@ class WeakAgent:
         self._meter = meter
 
     async def query(self, transcript: Transcript) -> State:
-        """h0. The session keeps this prefill, so the first draft does not pay for it again."""
+        """The state h0 after the first prompt. The first draft reuses the prefill at no cost."""
         return _state(await self._feed("weak", self._dialect.prompt(transcript), ""))
 
     async def draft(self, transcript: Transcript) -> Draft:
+        """Generate the next turn, along with the signals that the gate scores."""
         prompt = self._dialect.prompt(transcript)
         generation = await self._generate("weak", prompt)
         turn = read_turn(self._dialect, generation, transcript.observation.screen, "weak")
@@ -36,24 +38,24 @@ class WeakAgent:
         state = _state(generation)
         return Draft(transcript, prompt, generation, turn, state, repeats, transcript.unchanged)
 
-    def drafting(self, transcript: Transcript) -> WeakRequest:
+    def draft_request(self, transcript: Transcript) -> WeakRequest:
         """The request for the state of the weak model's own next turn, which will not run."""
         prompt = self._dialect.prompt(transcript)
-        return partial(_state_from, partial(self._generate, "shadow", prompt))
+        return lambda: _state_from(self._generate("shadow", prompt))
 
-    def reading(self, transcript: Transcript, turn: Turn | None = None) -> WeakRequest:
+    def feed_request(self, transcript: Transcript, turn: Turn | None = None) -> WeakRequest:
         """The request for the state that the weak model would be in, had it chosen this turn.
 
-        With no turn it only reads the prompt, which the session then has cached.
+        With no turn it only prefills the prompt, which the session then has cached.
         """
         reply = restate(self._dialect, Step(transcript.observation, turn)) if turn else ""
         prompt = self._dialect.prompt(transcript)
-        return partial(_state_from, partial(self._feed, "shadow", prompt, reply))
+        return lambda: _state_from(self._feed("shadow", prompt, reply))
 
-    def reading_ahead(self, transcript: Transcript) -> WeakRequest:
-        """The request that caches the next step's prompt, as far as it is known by now."""
+    def prefill_next_request(self, transcript: Transcript) -> WeakRequest:
+        """The request that prefills the next step's prompt, as far as it is known by now."""
         blank = replace(transcript.observation, elements=(), screenshot=None)
-        return self.reading(transcript.after(Turn("strong", ()), blank))
+        return self.feed_request(transcript.after(Turn("strong", ()), blank))
 
     async def _generate(self, role: Role, prompt: Prompt) -> Generation:
         request = partial(self._session.generate, prompt)
@@ -64,8 +66,8 @@ class WeakAgent:
         return await self._meter.pay(role, request, self._session.ceiling(prompt))
 
 
-async def _state_from(request: Callable[[], Awaitable[Generation]]) -> State:
-    return _state(await request())
+async def _state_from(generation: Awaitable[Generation]) -> State:
+    return _state(await generation)
 
 
 def _state(generation: Generation) -> State:

@@ -1,1 +1,1 @@
-"""The Manager: plans subgoals, checks them on screen, and judges tasks that have no check."""
+"""The Manager, which plans subgoals, reviews them and judges tasks that have no check."""

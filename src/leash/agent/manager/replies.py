@@ -1,4 +1,4 @@
-"""Reads the Manager's replies. None means that one cannot be read."""
+"""Parsers of the Manager's replies. Each returns None for a reply that it cannot read."""
 
 import re
 from collections.abc import Collection
@@ -17,25 +17,28 @@ _VERDICT = re.compile(
 
 
 class Review(NamedTuple):
+    """The Manager's answer to a question: one of the allowed words, and its reason."""
+
     word: str
     reason: str
 
 
 def read_plan(reply: str) -> tuple[Subgoal, ...] | None:
-    matches = (_SUBGOAL.fullmatch(line.strip()) for line in _answer(reply).splitlines())
+    """The subgoals in lines of the form "1. goal | criterion", without repeats."""
+    matches = (_SUBGOAL.fullmatch(line.strip()) for line in _without_thinking(reply).splitlines())
     pairs = [(_tidy(match[1]), _tidy(match[2])) for match in matches if match]
     return tuple(Subgoal(goal=g, criterion=c) for g, c in dict.fromkeys(pairs) if g and c) or None
 
 
 def read_verdict(reply: str, words: Collection[str]) -> Review | None:
-    """Only the opening word counts, since what follows it may quote the page."""
-    match = _VERDICT.match(_answer(reply))
+    """The reply's verdict. Only its first word counts, since what follows may quote the page."""
+    match = _VERDICT.match(_without_thinking(reply))
     if match and match[1].lower() in words:
         return Review(match[1].lower(), _tidy(match[2]))
     return None
 
 
-def _answer(reply: str) -> str:
+def _without_thinking(reply: str) -> str:
     return reply.rpartition("</think>")[2].partition("<think>")[0]
 
 
