@@ -1,4 +1,4 @@
-"""Does leash reach the strong model's success, and for what share of its cost?
+"""Measure whether leash reaches the strong model's success, and at what share of its cost.
 
     python benchmarks/frontier.py --seed 0 --json
 
@@ -24,13 +24,13 @@ from leash.runner.collect import collect, reference_tasks
 from leash.runner.policies import fit_policy, gather
 
 PAPER = "paper-own-budget"
-TURN = 44
+TASKS_PER_ROUND = 44
 SMALL = {"provider": "openrouter", "model": "qwen/qwen3-vl-8b-instruct"}
 FRONTIER = {"provider": "anthropic", "model": "claude-opus-5"}
 
 
 def at_market_prices(record):
-    """The same tokens, had a hosted small model and a frontier model used them."""
+    """What the same tokens would cost from a hosted small model and a frontier model."""
     prices = PriceList({})
     return sum(
         prices.cost_usd(
@@ -41,12 +41,12 @@ def at_market_prices(record):
 
 
 def measure(played):
-    """Paired on the tasks that every strategy finished, and resampled by prompt."""
+    """Compare strategies on the tasks that all of them finished, resampling by prompt."""
     rows = [row for row in zip(*played.values(), strict=True) if all(r.ended for r in row)]
     prompts = [row[0].prompt_id for row in rows]
 
-    def column(name, fact):
-        return np.array([fact(row[list(played).index(name)]) for row in rows], float)
+    def column(name, value_of):
+        return np.array([value_of(row[list(played).index(name)]) for row in rows], float)
 
     def gap(name):
         change = column(name, lambda r: r.score) - column("strong", lambda r: r.score)
@@ -75,6 +75,7 @@ def measure(played):
 
 
 def shifted(section, seed, count):
+    """The same section of the config with other instances, and at most `count` a family."""
     return section.model_copy(
         update={"seeds": tuple(s + 1000 * seed for s in section.seeds[:count])}
     )
@@ -106,8 +107,8 @@ def main():
     async def compare(runner):
         # The strategies take turns, so that a change in the machine's speed hits them all alike.
         tasks = session.tasks_of(config)
-        for played in range(TURN, len(tasks) + TURN, TURN):
-            comparison = Comparison(runner, tasks[:played], [out / "collect"], replay=False)
+        for count in range(TASKS_PER_ROUND, len(tasks) + TASKS_PER_ROUND, TASKS_PER_ROUND):
+            comparison = Comparison(runner, tasks[:count], [out / "collect"], replay=False)
             await comparison.play_all(["weak", "strong", "leash", PAPER])
         return comparison.records
 

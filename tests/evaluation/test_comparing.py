@@ -71,6 +71,20 @@ def test_a_mistyped_strategy_beside_all_is_refused_before_any_episode(fitted, cl
     assert not list(Run("runs/eval").records())
 
 
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("oracle", "There is no strategy 'oracle'"),
+        ("random@0.3", "no budget or policy to vary"),
+        ("weak/new-families", "no budget or policy to vary"),
+        ("leash@2", "a share from 0 to 1"),
+    ],
+)
+def test_a_name_that_cannot_be_run_is_refused(world, cli, name, message):
+    with pytest.raises(LeashError, match=message):
+        cli(f"eval --strategy {name}")
+
+
 def test_a_run_of_an_earlier_policy_is_refused_before_any_episode(fitted, cli):
     cli("eval --strategy leash")
     cli("fit --budget 0.1")
@@ -101,6 +115,6 @@ def test_tasks_that_repeat_a_reference_prompt_under_another_id_are_counted(
     again = last.model_copy(update={"instruction": "Do hard task 5-10."})
     monkeypatch.setattr("leash.tasks.loading.load_tasks", lambda _: [*new, again])
     assert cli("eval --strategy weak")["overlap"] == {"tasks": 6, "repeated": ["hard5-0"]}
-    said = "1 of 6 tasks repeat a reference prompt exactly"
-    assert said in CliRunner().invoke(app, "eval --strategy weak").stdout
-    assert said in Path("runs/eval/report.md").read_text()
+    note = "1 of 6 tasks repeat a reference prompt exactly"
+    assert note in CliRunner().invoke(app, "eval --strategy weak").stdout
+    assert note in Path("runs/eval/report.md").read_text()

@@ -1,6 +1,7 @@
-"""`leash eval --all`, peers included, with a tiny random encoder."""
+"""`leash eval --all`, baselines included, with a tiny random encoder."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,9 @@ from leash.evaluation.baselines import bank_tables
 from leash.evaluation.baselines.encoder import Encoder
 from leash.evaluation.baselines.estimators import relative_mahalanobis
 from leash.evaluation.compare import EVERYTHING
+from leash.evaluation.fitting import BASELINES
 from leash.runs import Run
+from leash.strategies.registry import STRATEGIES
 
 
 @pytest.fixture
@@ -55,7 +58,21 @@ def test_experiments_can_be_left_out_by_pattern(fitted, cli):
         cli("eval --all --skip manger")
 
 
-def test_a_peer_that_cannot_run_says_why_when_it_is_named(fitted, cli):
+def test_a_missing_scikit_learn_is_named_before_any_episode(fitted, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.decomposition", None)
+    monkeypatch.delitem(sys.modules, "leash.evaluation.baselines.estimators")
+    monkeypatch.delitem(sys.modules, bank_tables.__name__)
+    monkeypatch.delattr("leash.evaluation.baselines.bank_tables")
+    with pytest.raises(LeashError, match=r"leash-cua\[eval\]"):
+        cli("eval --all")
+    assert not list(Run("runs/eval").records())
+
+
+def test_every_declared_baseline_has_a_function_that_fits_it():
+    assert set(BASELINES) == {name for name, info in STRATEGIES.items() if info.kind == "baseline"}
+
+
+def test_a_baseline_that_cannot_run_says_why_when_it_is_named(fitted, cli):
     with pytest.raises(LeashError, match="base_model"):
         cli("eval --strategy progress-advantage")
 

@@ -1,1 +1,1 @@
-"""The jobs behind the commands: collect, fit and compare."""
+"""The comparison of strategies on the same tasks, and the baselines that take part in it."""

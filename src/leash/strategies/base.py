@@ -1,4 +1,4 @@
-"""A strategy decides who acts next. Each episode gets its own."""
+"""The interface through which the loop asks a strategy who acts next."""
 
 from dataclasses import dataclass
 
@@ -23,14 +23,17 @@ class Draft:
 
 
 class Strategy:
-    """Leaves the whole task to the `first` agent. Subclasses add reasons to hand over."""
+    """The rule that decides who acts next in one episode.
+
+    This base class leaves the whole task to the `first` agent. Subclasses add reasons to hand over.
+    """
 
     def __init__(self, first: Actor = "weak") -> None:
         self.first = first
         self.shadow: Gate | None = None
         """The gate that watches the strong agent, if any does."""
         self.shadow_is_control = False
-        """Whether that gate fires without effect in this episode."""
+        """Whether this is a control episode, in which that gate's alarms are logged and ignored."""
 
     @property
     def weight(self) -> float:
@@ -38,7 +41,7 @@ class Strategy:
         return 1.0
 
     def begin(self, first: Observation) -> None:
-        """Called before any model is asked. Raises if the strategy does not hold on this screen."""
+        """Called before any model is asked. Raises if the strategy does not suit this screen."""
 
     def finish(self) -> None:
         """Called once the episode has ended without an error, and off the event loop."""
@@ -48,16 +51,16 @@ class Strategy:
         return False
 
     async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision | None:
-        """Asked once, before the weak agent's first turn."""
+        """Decide whether to hand over before the weak agent's first turn. None is no decision."""
         return None
 
     async def check(self, draft: Draft, meter: Meter) -> Decision | None:
-        """Asked before each weak turn runs."""
+        """Decide whether to hand over in place of this weak turn. None is no decision."""
         return None
 
 
 class SelectiveStrategy(Strategy):
-    """Keeps the weak agent on the tasks that look easy, so its episodes would bias a bank."""
+    """A strategy whose episodes would bias a bank, since the weak agent keeps the easy tasks."""
 
     @property
     def weight(self) -> float:

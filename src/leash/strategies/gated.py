@@ -1,4 +1,4 @@
-"""leash itself: ask the gate."""
+"""leash's own strategy, which hands over when a policy's gate fires."""
 
 import random
 
@@ -15,8 +15,10 @@ from leash.transcript import Transcript
 
 
 class GateSettings(Settings):
+    """The [gate] section of the config."""
+
     shadow: bool = True
-    """Whether the weak model keeps watch after a handoff."""
+    """Whether the weak model monitors the strong agent after a handoff."""
     shadow_every: int = Field(default=3, ge=1)
     max_interventions: int = Field(default=6, ge=0)
     max_changes: int = Field(default=2, ge=0)
@@ -30,10 +32,12 @@ class GateSettings(Settings):
 
 
 class GatedStrategy(Strategy):
+    """A strategy that passes each of the loop's questions to a policy's gate."""
+
     def __init__(
         self, policy: Policy, settings: GateSettings, seed: str, tracker: Tracker | None = None
     ) -> None:
-        """One seed breaks ties the same way in any order of tasks and on any worker."""
+        """The same `seed` breaks ties the same way, whatever the order of tasks or the worker."""
         super().__init__()
         rules = ShadowRules(settings.shadow_every, settings.max_interventions, settings.max_changes)
         self._gate = policy.start(seed, shadow=rules, tracker=tracker, explore=settings.let_through)
@@ -42,7 +46,7 @@ class GatedStrategy(Strategy):
         self.shadow = self._gate if settings.shadow else None
         self.shadow_is_control = random.Random(f"withhold {seed}").random() < settings.withhold
         if policy.budget == 1 and self._gate.escalate().fired:
-            # A policy that hands over every task is the strong agent, and costs no more than it.
+            # A policy that hands over every task should cost no more than the strong agent alone.
             self.first, self.shadow = "strong", None
 
     @property

@@ -2,6 +2,9 @@
 
 A name is a declared strategy, then optionally a rate and a view: `leash@0.3` hands over 30% of
 tasks, and `paper/new-families` gives each task a policy that never saw the task's family.
+
+`STRATEGIES` holds the declarations, and `parse` reads a name. The functions after it resolve each
+kind of strategy for every command: `alone`, `gated` or `deployed`, `at_random` and `at_steps`.
 """
 
 import math
@@ -11,9 +14,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from statistics import fmean
 from typing import Literal
 
 from leash.core import Decision, Policy, Tracker
+from leash.errors import LeashError
 from leash.protocols import Meter
 from leash.strategies.base import Draft, SelectiveStrategy, Strategy
 from leash.strategies.gated import GatedStrategy, GateSettings
@@ -145,6 +150,7 @@ _DECLARED = (
     StrategyInfo("oracle", 6, "the better agent, in hindsight"),
 )
 STRATEGIES = {info.base: info for info in _DECLARED}
+HEADLINE = tuple(info.base for info in _DECLARED if info.headline)
 
 
 @cache
@@ -155,68 +161,98 @@ def parse(name: str) -> StrategyInfo:
         base, rate = point[1], float(point[2])
     undeclared = StrategyInfo(base, sampled_handoff=base.startswith(SAMPLED_HANDOFF))
     info = STRATEGIES.get(base, undeclared)
-    return replace(info, name=name, rate=rate, new_families=name.endswith(_NEW_FAMILIES))
+    if name.endswith(_NEW_FAMILIES):
+        info = replace(info, new_families=True, learns=True)
+    return replace(info, name=name, rate=rate)
 
 
 @dataclass(frozen=True)
 class StrategySpec:
-    """A named way to make each task's strategy, and what it needs loaded."""
+    """A strategy that is ready to run: it makes each task's `Strategy`, and says what to load."""
 
     name: str
     strategy: Callable[[Task], Strategy]
     weak: bool = True
     strong: bool = True
+    """Whether it needs the strong model. `weak` says the same of the weak one."""
     policy: Policy | None = None
-    """Checked against the weak model before any task starts."""
+    """The policy that it asks, which is checked against the weak model before any task starts."""
     collects: bool = False
-    """Its episodes are for a bank, so a Manager in "collect" mode takes part."""
+    """Whether its episodes are for a bank, so that a Manager in "collect" mode takes part."""
     manager: bool | None = None
     """Forces the Manager's planning on or off, whatever the config says."""
     episode: Mapping[str, object] = field(default_factory=dict)
     """Overrides of the [episode] settings."""
     replay: bool = False
-    """Whatever the run has already recorded of a repeatable task is not done again."""
+    """Whether to reuse what the run has already recorded of a repeatable task."""
     rate: float | None = None
     """The share of tasks that it aims to hand over."""
     fitted_on: str | None = None
-    """Names the reference episodes that it learnt from, so that a resume notices other ones."""
+    """The fingerprint of the episodes that it learnt from, so that a resume notices a change."""
 
 
 WEAK = StrategySpec("weak", lambda task: Strategy("weak"), strong=False)
 STRONG = StrategySpec("strong", lambda task: Strategy("strong"), weak=False)
 
 
-def gated(
-    policy: Policy, settings: GateSettings | None = None, tracker: Tracker | None = None
+def alone(info: StrategyInfo) -> StrategySpec:
+    """Resolve a strategy in which one agent does every task."""
+    return replace(STRONG if info.kind == "strong" else WEAK, manager=info.manager)
+
+
+def gated(policy: Policy, settings: GateSettings | None = None) -> StrategySpec:
+    """Resolve a strategy that asks a policy's gates."""
+    make = partial(GatedStrategy, policy, settings or GateSettings())
+    return StrategySpec("leash", lambda task: make(task.id), policy=policy, rate=policy.budget)
+
+
+def deployed(
+    policy: Policy, settings: GateSettings, path: Path, cls: type[GatedStrategy] = GatedStrategy
 ) -> StrategySpec:
-    settings = settings or GateSettings()
-    return StrategySpec(
-        "leash",
-        lambda task: GatedStrategy(policy, settings, task.id, tracker),
-        policy=policy,
-        rate=policy.budget,
-    )
+    """Resolve `leash` for `run` and `serve`, which can hold its rate at the budget.
+
+    The rate's tracker is stored beside the policy at `path`, so that it outlasts any run.
+    """
+    tracker = Tracker.beside(path) if settings.hold_rate else None
+    return replace(gated(policy), strategy=lambda task: cls(policy, settings, task.id, tracker))
 
 
-def deployed(policy: Policy, settings: GateSettings, policy_path: Path) -> StrategySpec:
-    """leash at work. The rate's tracker lives beside the policy, so that it outlasts any run."""
-    tracker = Tracker.beside(policy_path) if settings.hold_rate else None
-    return gated(policy, settings, tracker)
+def at_random(
+    tasks: Sequence[Task] | None, rate: float | None, escalated: Sequence[bool] = ()
+) -> StrategySpec:
+    """Resolve `random`, which gives a share of the tasks to the strong agent by lot, at the start.
 
+    The share is that of leash's finished episodes which `escalated`, so that the two are
+    comparable. Without any it is `rate`. `eval` and `serve` pass leash's episodes in the same run,
+    and fall back on 0 and on the config's budget. `run` passes the config's or the policy's budget.
 
-def at_random(tasks: Sequence[Task], rate: float) -> StrategySpec:
-    """Gives that share of the tasks to the strong agent, by lot and from the start."""
-    ids = sorted(task.id for task in tasks)
-    drawn = set(random.Random(0).sample(ids, len(ids))[: round(rate * len(ids))])
-    return StrategySpec("random", lambda task: Strategy("strong" if task.id in drawn else "weak"))
+    Exactly that share of `tasks` is drawn. `serve` does not know its tasks beforehand and passes
+    None, and then each task draws its own lot from its id.
+    """
+    share = fmean(escalated) if escalated else rate
+    if share is None:
+        raise LeashError(
+            "The strategy random needs a rate. Serve leash with the same --out first, "
+            "or set `budget` to a share such as 0.3."
+        )
+    ids = sorted(task.id for task in tasks or ())
+    drawn = set(random.Random(0).sample(ids, len(ids))[: round(share * len(ids))])
+
+    def strategy(task: Task) -> Strategy:
+        chosen = random.Random(task.id).random() < share if tasks is None else task.id in drawn
+        return Strategy("strong" if chosen else "weak")
+
+    return StrategySpec("random", strategy)
 
 
 def at_steps(steps: Mapping[str, int], name: str) -> StrategySpec:
-    """Hands each listed task over in place of the given step, and leaves the others alone."""
+    """Hand each listed task over in place of the given step, and leave the others alone."""
     return StrategySpec(name, lambda task: _AtStep(steps.get(task.id, math.inf)), replay=True)
 
 
 class _AtStep(SelectiveStrategy):
+    """Hands over in place of a fixed step."""
+
     def __init__(self, step: float) -> None:
         super().__init__()
         self._step = step

@@ -1,4 +1,4 @@
-"""leash demo."""
+"""The command `leash demo`, which collects, fits and compares with two small models."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,11 +22,12 @@ def demo(
     from leash import report
     from leash.cli import console, session, summary
     from leash.config import load_config
-    from leash.evaluation.compare import HEADLINE, Comparison
+    from leash.evaluation.compare import Comparison
     from leash.runner import Runner
     from leash.runner.collect import collect, reference_tasks
     from leash.runner.policies import fit_policy, gather
     from leash.runs import EpisodeLog, Run
+    from leash.strategies.registry import HEADLINE
 
     config = load_config(config_path).model_copy(update={"policy": out / "policy.leash"})
     reference, tasks, collected = reference_tasks(config), session.tasks_of(config), out / "collect"

@@ -1,4 +1,4 @@
-"""leash eval."""
+"""The command `leash eval`, which compares strategies on the same tasks."""
 
 from pathlib import Path
 from typing import Annotated
@@ -37,10 +37,11 @@ def evaluate(
     from leash.cli import session, summary
     from leash.config import load_config
     from leash.errors import LeashError
-    from leash.evaluation.compare import HEADLINE, Comparison
+    from leash.evaluation.compare import Comparison
     from leash.evaluation.overlap import Overlap, write_table
     from leash.runner import Runner
     from leash.runs import EpisodeLog, Run
+    from leash.strategies.registry import HEADLINE
 
     if skip and not everything:
         raise LeashError("--skip goes with --all. Without it, name those to run with --strategy.")
@@ -57,8 +58,9 @@ def evaluate(
 
     records, copies = session.with_runner(job, config, out, workers, retry=retry)
     session.note_held_back(records, out)
-    write_table(overlap := Overlap.of(records, references), out)
-    said = " ".join(
+    overlap = Overlap.of(records, references)
+    write_table(overlap, out)
+    copies_note = " ".join(
         f"{name} acts as {same} does, so has its episodes." for name, same in copies.items()
     )
     summary.show_run(
@@ -66,6 +68,6 @@ def evaluate(
         records,
         as_json=as_json,
         overlap=asdict(overlap) if as_json and overlap else overlap,
-        copies=copies if as_json else said,
+        copies=copies if as_json else copies_note,
         report=str(report.write(Run(out))),
     )

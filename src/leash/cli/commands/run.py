@@ -1,4 +1,4 @@
-"""leash run."""
+"""The command `leash run`, which does tasks with one strategy."""
 
 from pathlib import Path
 from typing import Annotated
@@ -56,6 +56,7 @@ def run(
         if policy:
             return await runner.play(registry.deployed(policy, config.gate, config.policy), tasks)
         if strategy == "random":
+            # The rate is stored with the run, so that a resume at another one is refused.
             rate = config.budget if isinstance(config.budget, float) else load_policy(config).budget
             return await runner.play(replace(registry.at_random(tasks, rate), rate=rate), tasks)
         return await Comparison(runner, tasks, [REFERENCE_RUN], replay=False).play_all([strategy])

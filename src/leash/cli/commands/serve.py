@@ -1,4 +1,4 @@
-"""`leash serve`."""
+"""The command `leash serve`, which starts the HTTP server."""
 
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +33,6 @@ def serve(
     with needs_extra("serve"):
         from leash.serve import server
 
-    tell = partial(typer.echo, err=True)
+    announce = partial(typer.echo, err=True)
     with suppress(KeyboardInterrupt):
-        asyncio.run(server.serve(load_config(config), strategy, out, host, port, tell))
+        asyncio.run(server.serve(load_config(config), strategy, out, host, port, announce))

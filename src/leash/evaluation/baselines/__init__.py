@@ -1,1 +1,1 @@
-"""The peers that leash is compared with. Each is a strategy for the one loop."""
+"""The baselines that leash is compared with, each of which runs as a strategy in the same loop."""

@@ -1,4 +1,4 @@
-"""A small text encoder, as it comes or fine-tuned into a classifier."""
+"""A small text encoder for the baselines, used as it is or fine-tuned into a classifier."""
 
 import copy
 import math
@@ -24,12 +24,16 @@ LabelledText = tuple[str, bool]
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _EncoderOutput:
+    """An encoder's output with its usage, which is what a meter bills."""
+
     value: Any
     usage: Usage
 
 
 class Encoder(torch.nn.Module):
+    """A pretrained text encoder with a linear head for classifying."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         try:
@@ -59,13 +63,13 @@ class Encoder(torch.nn.Module):
     def probability(self, text: str) -> float:
         return float(self._head(self([text])).sigmoid())
 
-    def fine_tune(self, taught: Sequence[LabelledText], checked: Sequence[LabelledText]) -> None:
-        """Trains every weight, and keeps the epoch that does best on `checked`.
+    def fine_tune(self, train: Sequence[LabelledText], valid: Sequence[LabelledText]) -> None:
+        """Train every weight, and keep the epoch that does best on `valid`.
 
         Dropout stays off, so the same data gives the same classifier.
         """
-        positives = sum(label for _, label in taught)
-        balance = torch.tensor((len(taught) - positives + 1) / (positives + 1))
+        positives = sum(label for _, label in train)
+        balance = torch.tensor((len(train) - positives + 1) / (positives + 1))
         criterion = torch.nn.BCEWithLogitsLoss(pos_weight=balance, reduction="sum")
 
         def loss(rows: Sequence[LabelledText]) -> Any:
@@ -77,28 +81,28 @@ class Encoder(torch.nn.Module):
             {"params": self._head.parameters(), "lr": 3e-3},
         ]
         optimiser, order = torch.optim.AdamW(groups, lr=5e-5), random.Random(0)
-        least, best = math.inf, self.state_dict()
+        best_loss, best = math.inf, self.state_dict()
         for _ in range(MAX_EPOCHS):
-            for rows in _batches(order.sample(taught, len(taught))):
+            for rows in _batches(order.sample(train, len(train))):
                 optimiser.zero_grad()
                 loss(rows).backward()
                 optimiser.step()
             with torch.inference_mode():
-                missed = sum(float(loss(rows)) for rows in _batches(checked))
-            if missed <= least:
-                least, best = missed, copy.deepcopy(self.state_dict())
+                valid_loss = sum(float(loss(rows)) for rows in _batches(valid))
+            if valid_loss <= best_loss:
+                best_loss, best = valid_loss, copy.deepcopy(self.state_dict())
         self.load_state_dict(best)
 
     async def billed(self, read: Callable[[str], Any], text: str, meter: Meter) -> Any:
-        """`read(text)`, with its time charged to the episode."""
+        """Call `read(text)`, and charge its time to the episode."""
 
-        async def request() -> _Reading:
+        async def request() -> _EncoderOutput:
             start = time.thread_time()
             value = read(text)
             spent = time.thread_time() - start
             tokens = min(len(self._tokenizer.tokenize(text)), MAX_TOKENS)
             usage = Usage(provider="local", model=self._name, input_tokens=tokens, compute_s=spent)
-            return _Reading(value, usage)
+            return _EncoderOutput(value, usage)
 
         return (await meter.pay("monitor", request)).value
 

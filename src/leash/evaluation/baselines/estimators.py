@@ -1,8 +1,10 @@
-"""Other ways to score a state. Each takes training states, their labels and states to score."""
+"""Other estimators of failure from a hidden state, which the report compares with the paper's."""
 
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.decomposition import PCA  # type: ignore[import-untyped]
+from sklearn.metrics.pairwise import euclidean_distances  # type: ignore[import-untyped]
 
 from leash.core import Probe
 from leash.core.fitting.paper import RIDGES
@@ -10,21 +12,25 @@ from leash.core.fitting.states import inverse_scale
 from leash.core.inputs import Bools, Floats
 
 Estimator = Callable[[Floats, Bools, Floats], Floats]
-"""Returns a row of scores for each setting of its one hyperparameter."""
+"""Takes training states, their labels and the states to score. Returns a row of scores for each
+setting of its one hyperparameter."""
 
 NEIGHBOURS = (1, 3, 5, 10, 20, 40)
 
 
 def euclidean(train: Floats, failed: Bools, test: Floats) -> Floats:
+    """The squared distance to the mean success, less that to the mean failure."""
     train, test = _standardised(train, test)
-    passes, failures = (((test - train[side].mean(0)) ** 2).sum(1) for side in (~failed, failed))
-    return np.array([passes - failures])
+    means = [train[~failed].mean(0), train[failed].mean(0)]
+    to_passes, to_failures = euclidean_distances(means, test, squared=True)
+    return np.array([to_passes - to_failures])
 
 
 def nearest_neighbours(train: Floats, failed: Bools, test: Floats) -> Floats:
+    """The share of failures among the nearest training states."""
     train, test = _standardised(train, test)
-    order = np.argsort((train**2).sum(1) - 2 * test @ train.T, axis=1)
-    return np.array([failed[order[:, :count]].mean(1) for count in NEIGHBOURS])
+    nearest = euclidean_distances(test, train, squared=True).argsort(axis=1)
+    return np.array([failed[nearest[:, :count]].mean(1) for count in NEIGHBOURS])
 
 
 def relative_mahalanobis(train: Floats, failed: Bools, test: Floats) -> Floats:
@@ -34,6 +40,7 @@ def relative_mahalanobis(train: Floats, failed: Bools, test: Floats) -> Floats:
 
 
 def pooled_lda(train: Floats, failed: Bools, test: Floats) -> Floats:
+    """The paper's score, from leash's own probe."""
     return np.array([Probe.fit(train, failed, ridge).score(test) for ridge in RIDGES])
 
 
@@ -46,15 +53,19 @@ ESTIMATORS: dict[str, Estimator] = {
 
 
 def _standardised(train: Floats, test: Floats) -> tuple[Floats, Floats]:
+    """Scale as the probe does. `StandardScaler` would magnify features that vary by rounding."""
     mean = train.mean(0)
     scale = inverse_scale(mean, train.std(0))
     return (train - mean) * scale, (test - mean) * scale
 
 
 def _distances(rows: Floats, test: Floats) -> Floats:
-    """Squared Mahalanobis distances at each ridge, the part outside the rows' span included."""
-    _, spread, axes = np.linalg.svd((rows - rows.mean(0)) / len(rows) ** 0.5, full_matrices=False)
-    offset = test - rows.mean(0)
-    along = (offset @ axes.T) ** 2
-    outside = (offset**2).sum(1) - along.sum(1)
-    return np.array([along @ (1 / (spread**2 + ridge)) + outside / ridge for ridge in RIDGES])
+    """Squared Mahalanobis distances at each ridge, the part outside the rows' span included.
+
+    A state has thousands of features, so one PCA is far cheaper than an inverse for each ridge.
+    """
+    with np.errstate(invalid="ignore"):  # PCA divides 0 by 0 if all the rows are the same.
+        pca = PCA(svd_solver="full").fit(rows)
+    variances, along = pca.singular_values_**2 / len(rows), pca.transform(test) ** 2
+    outside = ((test - pca.mean_) ** 2).sum(1) - along.sum(1)
+    return np.array([along @ (1 / (variances + ridge)) + outside / ridge for ridge in RIDGES])

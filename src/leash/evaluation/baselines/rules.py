@@ -1,42 +1,44 @@
-"""Cheap rules that are hard to beat."""
+"""Baselines that follow a simple rule and need no model."""
 
 from collections import Counter
+from itertools import compress
 
 from leash import events
-from leash.evaluation.baselines.reference import (
-    BaselineInputs,
-    SpecAtRate,
-    at_each_step,
-    at_the_start,
-)
+from leash.evaluation.baselines.base import FittedBaseline, failures
 from leash.protocols import Meter
+from leash.runner import Runner
+from leash.runs.training_episodes import TrainingEpisodes
 from leash.strategies.base import Draft
 from leash.tasks import Task
 from leash.transcript import Transcript
 
 
-async def step_count(reference: BaselineInputs) -> SpecAtRate:
+async def step_count(training: TrainingEpisodes, runner: Runner) -> FittedBaseline:
+    """Score a step by the number of steps before it."""
+
     async def score(draft: Draft, meter: Meter) -> float:
         return len(draft.transcript.steps)
 
-    return at_each_step(([p.step for p in steps] for steps in _steps(reference)), lambda _: score)
+    counts = ([proposed.step for proposed in steps] for steps in _steps(training))
+    return FittedBaseline.per_step(counts, lambda _: score)
 
 
-async def repeats(reference: BaselineInputs) -> SpecAtRate:
+async def repeats(training: TrainingEpisodes, runner: Runner) -> FittedBaseline:
+    """Score a step by how often its action was recently repeated."""
+
     async def score(draft: Draft, meter: Meter) -> float:
         return draft.repeats
 
-    return at_each_step(
-        ([p.repeats for p in steps] for steps in _steps(reference)), lambda _: score
-    )
+    counts = ([proposed.repeats for proposed in steps] for steps in _steps(training))
+    return FittedBaseline.per_step(counts, lambda _: score)
 
 
-async def family_rate(reference: BaselineInputs) -> SpecAtRate:
-    """The family's failure rate, drawn towards the overall one by one imagined task."""
-    families = [example.record.task.family for example in reference.training.examples]
-    tried = Counter(families)
-    lost = Counter(f for f, failed in zip(families, reference.failed, strict=True) if failed)
-    overall = float(reference.failed.mean())
+async def family_rate(training: TrainingEpisodes, runner: Runner) -> FittedBaseline:
+    """Score a task by its family's failure rate, smoothed with one task at the overall rate."""
+    families = [example.record.task.family for example in training.examples]
+    failed = failures(training)
+    tried, lost = Counter(families), Counter(compress(families, failed))
+    overall = float(failed.mean())
 
     def rate(family: str) -> float:
         return (lost[family] + overall) / (tried[family] + 1)
@@ -44,9 +46,9 @@ async def family_rate(reference: BaselineInputs) -> SpecAtRate:
     async def score(task: Task, transcript: Transcript, meter: Meter) -> float:
         return rate(task.family)
 
-    # A new task gets its family's very score, so these need no holding out to set a rate.
-    return at_the_start(list(map(rate, families)), score)
+    # A new task gets the same score as its family's reference tasks, so none need be held out.
+    return FittedBaseline(list(map(rate, families)), score)
 
 
-def _steps(reference: BaselineInputs) -> list[list[events.Proposed]]:
-    return [example.record.of(events.Proposed) for example in reference.training.examples]
+def _steps(training: TrainingEpisodes) -> list[list[events.Proposed]]:
+    return [example.record.of(events.Proposed) for example in training.examples]
