@@ -72,13 +72,15 @@ def spec(strategy, scores, **same):
     return [log(strategy, task, score, **same) for task, score in enumerate(scores)]
 
 
-def results(*arms, targets={}):  # noqa: B006
-    return RunResults((EpisodeResult.of(EpisodeLog(one)) for logs in arms for one in logs), targets)
+def results(*strategies, targets={}):  # noqa: B006
+    return RunResults(
+        (EpisodeResult.of(EpisodeLog(one)) for logs in strategies for one in logs), targets
+    )
 
 
-def save(folder, *arms):
+def save(folder, *strategies):
     run = Run.create(folder, {"weak": {"model": "small"}, "strong": {"model": "large"}})
-    for logs in arms:
+    for logs in strategies:
         for written in logs:
             sink = run.sink(written[0].strategy, written[0].task.id)
             for event in written:
@@ -96,12 +98,12 @@ def picture(text="", size=SCREEN):
     return file.getvalue()
 
 
-def evaluation(folder, tasks, budgets=(0.1, 0.2, 0.4, 0.5, 0.7), peers=("random",), steps=3):
+def evaluation(folder, tasks, budgets=(0.1, 0.2, 0.4, 0.5, 0.7), baselines=("random",), steps=3):
     """A simulated evaluation, in which a noisy risk score predicts the weak agent's failures."""
     run, rng = save(folder), np.random.default_rng(0)
     hardness = rng.random(tasks)
     shots = [run.store(picture(f"Task {task}"), "png") for task in range(tasks)]
-    targets = {"leash": 0.3, **dict.fromkeys(peers, 0.3)}
+    targets = {"leash": 0.3, **dict.fromkeys(baselines, 0.3)}
 
     def played(name, rate, noise):
         risks = hardness + noise * rng.standard_normal(tasks)
@@ -121,8 +123,12 @@ def evaluation(folder, tasks, budgets=(0.1, 0.2, 0.4, 0.5, 0.7), peers=("random"
             )
 
     rates = {"weak": 0, "strong": 1, "leash": 0.3} | {f"leash@{b}": b for b in budgets}
-    arms = [played(name, rate, 0.08) for name, rate in rates.items()]
-    save(folder, *arms, *(played(name, 0.3, 9 if name == "random" else 0.4) for name in peers))
+    strategies = [played(name, rate, 0.08) for name, rate in rates.items()]
+    save(
+        folder,
+        *strategies,
+        *(played(name, 0.3, 9 if name == "random" else 0.4) for name in baselines),
+    )
     for name, rate in targets.items():
         run.check_setup_unchanged(name, {"rate": rate})
     return run

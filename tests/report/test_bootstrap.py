@@ -4,28 +4,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from leash.report.bootstrap import Bootstrap
+from leash.core.metrics import Bootstrap
+from leash.report.estimates import mean
 from leash.report.tables import format_value
 
 
 def test_repeating_a_prompt_does_not_narrow_the_interval():
     scores = np.arange(100) % 2.0
-    once = Bootstrap([str(i) for i in range(100)]).average(scores, "share")
-    repeated = Bootstrap([str(i) for i in range(100)] * 9).average(np.tile(scores, 9), "share")
+    once = mean(Bootstrap([str(i) for i in range(100)]), scores, "share")
+    repeated = mean(Bootstrap([str(i) for i in range(100)] * 9), np.tile(scores, 9), "share")
     assert repeated == once
     assert (once.low, once.high) == pytest.approx((0.402, 0.598), abs=0.015)
 
 
 def test_ten_successes_get_the_exact_binomial_bound():
-    success = Bootstrap(list("abcdefghij")).average(np.ones(10), "share")
+    success = mean(Bootstrap(list("abcdefghij")), np.ones(10), "share")
     assert (success.low, success.high) == pytest.approx((0.6915, 1), abs=1e-4)
 
 
 def test_intervals_cover_the_truth_when_prompts_repeat():
     rng = np.random.default_rng(0)
     prompts = np.repeat(np.arange(80), rng.integers(1, 6, 80))
-    sample = Bootstrap(list(map(str, prompts)))
-    shares = [sample.average(1.0 * (rng.random(80) < 0.7)[prompts], "share") for _ in range(400)]
+    bootstrap = Bootstrap(list(map(str, prompts)))
+    shares = [mean(bootstrap, 1.0 * (rng.random(80) < 0.7)[prompts], "share") for _ in range(400)]
     assert 0.92 <= np.mean([share.low <= 0.7 <= share.high for share in shares]) <= 0.98
 
 

@@ -7,7 +7,7 @@ from leash.report import breakdown_tables, comparison_tables
 from leash.report.canvas import Canvas
 from leash.report.plot import Plot, PlotPoint, plots
 from leash.report.router_metrics import RouterMetrics
-from leash.report.tables import Figure
+from leash.report.tables import Quantity
 from leash.report.viewer.steps import replay, summary
 from leash.runs import EpisodeLog
 from leash.strategies.gated import GatedStrategy, GateSettings
@@ -17,7 +17,7 @@ from tests.report.made_up import bill, log, results, spec
 
 def rows(table):
     def value(cell):
-        return pytest.approx(cell.value) if isinstance(cell, Figure) else cell
+        return pytest.approx(cell.value) if isinstance(cell, Quantity) else cell
 
     return [dict(zip(table.columns, map(value, row), strict=True)) for row in table.rows]
 
@@ -121,7 +121,7 @@ def test_the_managers_ablation_does_not_stretch_the_plot():
 def test_a_name_lies_nearest_its_own_dot(gap):
     places = {"far": (1000, 0.9), "low": (100, 0.5), "left": (500, 0.7), "right": (500 + gap, 0.7)}
     points = [
-        PlotPoint(name, Figure(x, "seconds"), Figure(y, "share"), None)
+        PlotPoint(name, Quantity(x, unit="seconds"), Quantity(y, unit="share"), None)
         for name, (x, y) in places.items()
     ]
     canvas = Canvas(Plot("", "", "", points, {}), 1000, 420)

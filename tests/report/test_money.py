@@ -109,8 +109,8 @@ def stored(folder, config, **providers):
         usage = Usage(provider=providers[event.role], model=event.role, input_tokens=10)
         return event.model_copy(update={"usage": usage})
 
-    arms = spec("strong", [1] * 20, cost=2), spec("leash", [1] * 20, cost=1)
-    save(folder, *([list(map(billed, log)) for log in logs] for logs in arms))
+    strategies = spec("strong", [1] * 20, cost=2), spec("leash", [1] * 20, cost=1)
+    save(folder, *([list(map(billed, log)) for log in logs] for logs in strategies))
     sections = {side: {"model": side} | config.pop(side, {}) for side in ("weak", "strong")}
     header = {"format": 1, "config": sections | config}
     (folder / "run.json").write_text(json.dumps(header))

@@ -46,8 +46,8 @@ def test_a_gate_that_never_fires_gets_no_credit_for_a_quicker_machine():
 
 
 def test_many_runs_of_one_prompt_are_too_few():
-    arms = solving("strong", 1, 10, prompt="Same."), solving("leash", 1, 4, prompt="Same.")
-    assert judge(results(*arms)).headline.startswith("Too few tasks")
+    strategies = solving("strong", 1, 10, prompt="Same."), solving("leash", 1, 4, prompt="Same.")
+    assert judge(results(*strategies)).headline.startswith("Too few tasks")
 
 
 def test_errors_cannot_make_leash_look_good():
@@ -131,5 +131,5 @@ def test_a_few_errors_leave_the_verdict_standing():
 
 
 def test_the_saving_is_stated_even_where_no_task_was_judged():
-    arms = spec("strong", [None] * 20, usd=0.5), spec("leash", [None] * 20, usd=0.1)
-    assert judge(results(*arms)).headline.startswith("leash saves money: it costs 80% less")
+    strategies = spec("strong", [None] * 20, usd=0.5), spec("leash", [None] * 20, usd=0.1)
+    assert judge(results(*strategies)).headline.startswith("leash saves money: it costs 80% less")

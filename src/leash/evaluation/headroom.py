@@ -1,4 +1,4 @@
-"""What routing could gain, from two agents' scores on the same tasks."""
+"""The most that routing could gain, computed from two agents' scores on the same tasks."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from leash._util.tables import Row, column_key, read_table
 from leash.errors import LeashError
 from leash.tasks.osworld.results import read_results
 
-Pair = tuple[float | None, float | None]
+ScorePair = tuple[float | None, float | None]
 """The weak and the strong agent's score on one task."""
 
 _FOOTERS = {"total", "totals", "grand_total", "sum", "mean", "average", "avg", "overall"}
@@ -20,24 +20,26 @@ _FOOTERS = {"total", "totals", "grand_total", "sum", "mean", "average", "avg", "
 
 @dataclass(frozen=True)
 class Headroom:
-    """Means and counts over the tasks that have both scores."""
+    """The success of each agent and of a perfect router, on the tasks that have both scores."""
 
     tasks: int
     skipped: int
+    """The number of tasks that lack a score."""
     weak: float
     strong: float
     oracle: float
-    """A perfect router, which always picks the better agent."""
+    """The mean score of a perfect router, which always picks the better agent."""
     intervals: dict[str, tuple[float, float]]
+    """The 95% interval of each of the three means, by its name."""
     oracle_escalation_rate: float
     both: int
-    """Solved in full by both. Partial credit counts only towards the means."""
+    """The number of tasks that both solved in full. Partial credit counts only in the means."""
     only_weak: int
     only_strong: int
     neither: int
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair]) -> Self:
+    def of(cls, pairs: Sequence[ScorePair]) -> Self:
         scored = [(w, s) for w, s in pairs if w is not None and s is not None]
         if not scored:
             raise LeashError(
@@ -79,7 +81,8 @@ class Headroom:
         )
 
 
-def pairs_from_table(path: Path, weak: str, strong: str) -> list[Pair]:
+def pairs_from_table(path: Path, weak: str, strong: str) -> list[ScorePair]:
+    """Read the scores from two columns of a CSV or TSV file."""
     if column_key(weak) == column_key(strong):
         raise LeashError(f"--weak and --strong both name {weak!r}. Give two different columns.")
     rows = read_table(path, weak, strong).rows
@@ -90,24 +93,30 @@ def pairs_from_table(path: Path, weak: str, strong: str) -> list[Pair]:
     return [(row.score(weak), row.score(strong)) for row in rows]
 
 
-def pairs_from_osworld(weak: Path, strong: Path) -> list[Pair]:
-    sides = []
-    for root in (weak, strong):
-        if not (results := read_results(root)):
-            raise LeashError(f"{root} has no result.txt. Give the folder that OSWorld wrote to.")
-        sides.append({task: result.score for task, result in results.items()})
-    return [(sides[0].get(task), sides[1].get(task)) for task in sides[0] | sides[1]]
+def pairs_from_osworld(weak: Path, strong: Path) -> list[ScorePair]:
+    """Read the scores from two folders of OSWorld results."""
+    weak_scores, strong_scores = _osworld_scores(weak), _osworld_scores(strong)
+    return [(weak_scores.get(t), strong_scores.get(t)) for t in weak_scores | strong_scores]
+
+
+def _osworld_scores(root: Path) -> dict[str, float | None]:
+    if not (results := read_results(root)):
+        raise LeashError(f"{root} has no result.txt. Give the folder that OSWorld wrote to.")
+    return {task: result.score for task, result in results.items()}
 
 
 def _is_footer(row: Row) -> bool:
-    """A spreadsheet's own total, which would otherwise pass for one more task."""
-    # Further along a row, such a word is a task's own, as in a difficulty of "average".
+    """Whether the row is a spreadsheet's total, which would otherwise count as one more task."""
+    # Only the first cell counts. In a later one, "average" could be a task's difficulty.
     first = next(filter(None, row.cells.values()), "")
     return column_key(first).removesuffix(":") in _FOOTERS
 
 
 def _wilson(share: float, count: int) -> tuple[float, float]:
-    """The 95% interval of a share of independent tasks."""
+    """Wilson's 95% interval for a share of independent tasks.
+
+    Unlike the report's bootstrap, it needs no NumPy, so the command starts quickly.
+    """
     z = NormalDist().inv_cdf(0.975)
     centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
     half = z * (share * (1 - share) / count + z**2 / (4 * count**2)) ** 0.5 / (1 + z**2 / count)

@@ -5,13 +5,13 @@ from typing import get_args
 
 import numpy as np
 
+from leash.core.inputs import Floats
 from leash.events import Ending
 from leash.prompt import Role
-from leash.report import names
-from leash.report.bootstrap import bounded
+from leash.report.estimates import bounded
 from leash.report.outcomes import Cost
 from leash.report.results import RunResults, StrategyResults, count
-from leash.report.tables import UNKNOWN, Cell, Figure, ReportTable
+from leash.report.tables import UNKNOWN, Cell, Quantity, ReportTable
 
 ENDINGS: dict[Ending, str] = {
     "done": "ended by the task",
@@ -24,21 +24,23 @@ ENDINGS: dict[Ending, str] = {
 
 
 def shadow_subset(results: RunResults) -> ReportTable:
+    """Success on the tasks where the shadow stepped in, beside other strategies' on the same."""
     rows: list[dict[str, Cell]] = []
-    for series in results.plain:
-        scores = _alarmed(series, withheld=False)
+    for strategy in results.plain:
+        scores = _scores_after_alarm(strategy, withheld=False)
         if not count(scores):
             continue
-        twin = results.series.get(names.WITHOUT_SHADOW.get(series.name, ""))
-        others = {"Without the shadow": twin, "Strong alone": results.strong}
+        ablation = results.series.get(strategy.info.without_shadow or "")
+        others = {"Without the shadow": ablation, "Strong alone": results.strong}
         columns = {"With the shadow": scores} | {k: s.score for k, s in others.items() if s}
         missing = np.isnan(list(columns.values())).any(axis=0)
-        rows.append({"Strategy": series.name, "Tasks": int((~missing).sum())})
+        row: dict[str, Cell] = {"Strategy": strategy.name, "Tasks": int((~missing).sum())}
         for column, values in columns.items():
-            rows[-1][column] = results.sample.average(np.where(missing, np.nan, values), "share")
-        if twin:
-            change = np.where(missing, np.nan, scores - twin.score)
-            rows[-1]["Change from the shadow"] = results.sample.average(change, "points")
+            row[column] = results.mean(np.where(missing, np.nan, values), "share")
+        if ablation:
+            change = np.where(missing, np.nan, scores - ablation.score)
+            row["Change from the shadow"] = results.mean(change, "points")
+        rows.append(row)
     note = (
         "Success on the tasks where the shadow stepped in. They were picked by how one run went, "
         "so this describes those tasks and does not isolate the shadow's effect."
@@ -47,23 +49,23 @@ def shadow_subset(results: RunResults) -> ReportTable:
 
 
 def shadow_effect(results: RunResults) -> ReportTable:
-    rows: list[dict[str, Cell]] = []
-    sample = results.sample
-    for series in results.plain:
-        asked, withheld = _alarmed(series, withheld=False), _alarmed(series, withheld=True)
+    """Success where the shadow's alarm was acted on, against where it was withheld as a control."""
+    rows, bootstrap = [], results.bootstrap
+    for strategy in results.plain:
+        asked = _scores_after_alarm(strategy, withheld=False)
+        withheld = _scores_after_alarm(strategy, withheld=True)
+        prompts = min(bootstrap.count_groups(asked), bootstrap.count_groups(withheld))
         if count(withheld):
-            prompts = min(sample.prompts(asked), sample.prompts(withheld))
-            effect = sample.mean(asked) - sample.mean(withheld)
-            rows.append(
-                {
-                    "Strategy": series.name,
-                    "Asked to reconsider": count(asked),
-                    "Success when asked": sample.average(asked, "share"),
-                    "Withheld": count(withheld),
-                    "Success when withheld": sample.average(withheld, "share"),
-                    "Effect": bounded(effect, "points", prompts),
-                }
-            )
+            effect = bootstrap.mean(asked) - bootstrap.mean(withheld)
+            row: dict[str, Cell] = {
+                "Strategy": strategy.name,
+                "Asked to reconsider": count(asked),
+                "Success when asked": results.mean(asked, "share"),
+                "Withheld": count(withheld),
+                "Success when withheld": results.mean(withheld, "share"),
+                "Effect": bounded(effect, "points", prompts),
+            }
+            rows.append(row)
     note = (
         "Where the shadow fired, its request was withheld by lot. Episodes are grouped by their "
         "first alarm, so the difference, in points, is the shadow's own effect."
@@ -72,22 +74,25 @@ def shadow_effect(results: RunResults) -> ReportTable:
 
 
 def cost_by_role(results: RunResults) -> ReportTable:
+    """Each strategy's mean cost per task, split by the role of the model that was billed."""
+
     def mean(costs: list[Cost], episodes: int) -> Cell:
-        amounts = [results.amount(cost) for cost in costs]
+        amounts = [cost.usd if results.priced else cost.model_s for cost in costs]
         if None in amounts:
             return UNKNOWN
         total = sum(filter(None, amounts))
-        return Figure(total / episodes, results.unit) if total else None
+        return Quantity(total / episodes, unit=results.unit) if total else None
 
     rows = []
-    for series in results.plain:
-        row: dict[str, Cell] = {"Strategy": series.name}
+    for strategy in results.plain:
+        row: dict[str, Cell] = {"Strategy": strategy.name}
         for role in get_args(Role):
-            costs = [o.by_role[role] for o in series.finished if role in o.by_role]
-            row[role.capitalize()] = mean(costs, len(series.finished))
-        row["Total"] = series.mean_cost and Figure(series.mean_cost.value, results.unit)
-        row["Lost to errors"] = mean([o.lost for o in series.outcomes], len(series.outcomes))
-        if series.name != "oracle" and (row["Total"] or row["Lost to errors"]):
+            costs = [e.by_role[role] for e in strategy.finished if role in e.by_role]
+            row[role.capitalize()] = mean(costs, len(strategy.finished))
+        total = strategy.mean_cost
+        row["Total"] = Quantity(total.value, unit=results.unit) if total else None
+        row["Lost to errors"] = mean([e.lost for e in strategy.episodes], len(strategy.episodes))
+        if strategy is not results.oracle and (row["Total"] or row["Lost to errors"]):
             rows.append(row)
     note = (
         "Means a task. Discarded is strong turns that the shadow held back, and monitor is a "
@@ -97,27 +102,29 @@ def cost_by_role(results: RunResults) -> ReportTable:
 
 
 def endings(results: RunResults) -> ReportTable:
+    """How many of each strategy's episodes ended in each way."""
     rows = []
-    for series in results.played:
-        ended = Counter(outcome.ending for outcome in series.finished)
-        if names.is_plain(series.name) or ended["gave_up"] or ended["needs_person"]:
-            row: dict[str, Cell] = {"Strategy": series.name, "Episodes": len(series.outcomes)}
+    for strategy in results.played:
+        ended = Counter(episode.ending for episode in strategy.finished)
+        if strategy.info.plain or ended["gave_up"] or ended["needs_person"]:
+            row: dict[str, Cell] = {"Strategy": strategy.name, "Episodes": len(strategy.episodes)}
             row |= {words.capitalize(): ended[ending] or None for ending, words in ENDINGS.items()}
-            row["Helped by a person"] = sum(outcome.helped for outcome in series.outcomes) or None
-            row["Errors"] = series.errors or None
-            row["Unjudged"] = len(series.finished) - series.scored or None
-            row["Unfamiliar"] = sum(outcome.unfamiliar for outcome in series.outcomes) or None
+            row["Helped by a person"] = sum(e.helped for e in strategy.episodes) or None
+            row["Errors"] = strategy.errors or None
+            row["Unjudged"] = strategy.unjudged or None
+            row["Unfamiliar"] = sum(e.unfamiliar for e in strategy.episodes) or None
             rows.append(row)
     note = "An unfamiliar task lay far from everything in the bank, where scores say little."
     return ReportTable.of("endings", "How episodes ended", note, rows)
 
 
 def handoffs(results: RunResults) -> ReportTable:
+    """How many of each strategy's handoffs had each cause."""
     rows: list[dict[str, Cell]] = []
-    for series in results.plain:
-        causes = Counter(o.handoff_cause for o in series.finished if o.handoff_cause)
+    for strategy in results.plain:
+        causes = Counter(e.handoff_cause for e in strategy.finished if e.handoff_cause)
         if causes:
-            row: dict[str, Cell] = {"Strategy": series.name, "Handoffs": causes.total()}
+            row: dict[str, Cell] = {"Strategy": strategy.name, "Handoffs": causes.total()}
             rows.append(row | {cause.capitalize(): causes[cause] for cause in sorted(causes)})
     note = (
         "The cause of each finished episode's first handoff. A weak agent that is stuck, out of "
@@ -127,15 +134,14 @@ def handoffs(results: RunResults) -> ReportTable:
 
 
 def errors(results: RunResults) -> ReportTable:
+    """Each strategy's errors by cause, and its success with and without them."""
     rows = []
-    for series in results.played:
-        causes = Counter(outcome.cause for outcome in series.outcomes if outcome.cause)
+    for strategy in results.played:
+        causes = Counter(episode.cause for episode in strategy.episodes if episode.cause)
         if causes:
-            row: dict[str, Cell] = {"Strategy": series.name, "Scored": series.scored}
-            row["Success over scored tasks"] = series.success
-            row["Success over all, errors as 0"] = results.sample.average(
-                series.score_or_zero, "share"
-            )
+            row: dict[str, Cell] = {"Strategy": strategy.name, "Scored": strategy.scored}
+            row["Success over scored tasks"] = strategy.success
+            row["Success over all, errors as 0"] = results.mean(strategy.score_or_zero, "share")
             rows.append(row | {f"Errors: {cause}": causes[cause] for cause in sorted(causes)})
     note = (
         "An error says nothing about the agent, so it is left out of every other figure. "
@@ -144,5 +150,6 @@ def errors(results: RunResults) -> ReportTable:
     return ReportTable.of("errors", "Errors", note, rows)
 
 
-def _alarmed(series: StrategyResults, *, withheld: bool) -> np.ndarray:
-    return series.values(lambda o: o.score if o.shadow_fired and o.withheld == withheld else None)
+def _scores_after_alarm(strategy: StrategyResults, *, withheld: bool) -> Floats:
+    """The scores of episodes whose first shadow alarm was withheld, or else was acted on."""
+    return strategy.values(lambda e: e.score if e.shadow_fired and e.withheld == withheld else None)

@@ -4,48 +4,45 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from leash.core.inputs import Floats
 from leash.events import GateName
-from leash.report import names
-from leash.report.bootstrap import figure
-from leash.report.results import RunResults, StrategyResults, count
+from leash.report.estimates import from_draws
+from leash.report.results import RunResults, StrategyResults, lost_to_errors
 from leash.report.router_metrics import RouterMetrics
-from leash.report.tables import UNKNOWN, Cell, Figure, ReportTable
+from leash.report.tables import UNKNOWN, Cell, Quantity, ReportTable
 
 _GATES: tuple[GateName, ...] = ("initial", "runtime")
 
 
 def strategies(results: RunResults) -> ReportTable:
+    """Each strategy's success, escalation rate, cost and latency."""
     rows = []
-    for series in results.plain:
-        # A mean of the known prices alone would pass for the whole cost.
-        usd = series.values(lambda outcome: outcome.cost.usd)
-        known = count(usd) == len(series.finished)
-        model_s = series.values(lambda outcome: outcome.cost.model_s)
-        latency_s = series.values(lambda outcome: None if outcome.replayed else outcome.latency_s)
-        rows.append(
-            _basics(results, series)
-            | {
-                "Cost a task": results.sample.average(usd, "usd") if known else UNKNOWN,
-                "Model time a task": results.sample.average(model_s, "seconds"),
-                "Latency": results.sample.average(latency_s, "seconds"),
-                "Scored": series.scored,
-                "Errors": series.errors,
-                "Replayed": series.replayed or None,
-            }
-        )
+    for strategy in results.plain:
+        usd = results.mean(strategy.usd, "usd")
+        latency_s = strategy.values(lambda episode: None if episode.replayed else episode.latency_s)
+        row = _basic_cells(results, strategy) | {
+            "Cost a task": UNKNOWN if strategy.finished and not usd else usd,
+            "Model time a task": results.mean(strategy.model_s, "seconds"),
+            "Latency": results.mean(latency_s, "seconds"),
+            "Scored": strategy.scored,
+            "Errors": strategy.errors,
+            "Replayed": strategy.replayed or None,
+        }
+        rows.append(row)
     note = "Means over finished episodes, with 95% intervals. Latency counts live episodes only."
-    if any(outcome.cost.served for outcome in results.outcomes):
+    if any(episode.cost.served for episode in results.outcomes):
         note += " A server's model time is the wait for its answer."
     return ReportTable.of("strategies", "Strategies", note, rows)
 
 
 def against_strong(results: RunResults) -> ReportTable:
+    """Each strategy's paired comparison with the strong agent alone."""
     rows = [
-        {"Strategy": series.name}
-        | _against(results, series)
-        | {"Tasks lost to errors": results.lost_to_errors(series, results.strong)[0] or None}
-        for series in results.plain
-        if results.strong and series is not results.strong
+        {"Strategy": strategy.name}
+        | _comparison_cells(results, strategy)
+        | {"Tasks lost to errors": lost_to_errors(strategy, results.strong)[0] or None}
+        for strategy in results.plain
+        if results.strong and strategy is not results.strong
     ]
     note = (
         "Paired on the tasks that both sides finished; changes are in points. Gap recovered is "
@@ -55,19 +52,18 @@ def against_strong(results: RunResults) -> ReportTable:
 
 
 def curves(results: RunResults) -> ReportTable:
-    rows: list[dict[str, Cell]] = []
-    if yardstick := RouterMetrics.of(results):
-        rows = [
-            {
-                "Strategy": name,
-                "Budgets": len(sweep),
-                "Area of gap recovered": yardstick.area(sweep),
-                f"Share of strong's {results.cost_name} to match it": yardstick.cost_to_match(
-                    sweep
-                ),
-            }
-            for name, sweep in results.sweeps.items()
-        ]
+    """The metrics that sum up each budget sweep."""
+    metrics = RouterMetrics.of(results)
+    rows: list[dict[str, Cell]] = [
+        {
+            "Strategy": name,
+            "Budgets": len(points),
+            "Area of gap recovered": metrics.area(points),
+            f"Share of strong's {results.cost_name} to match it": metrics.cost_to_match(points),
+        }
+        for name, points in results.sweeps.items()
+        if metrics
+    ]
     note = (
         "The area is over the escalation rate, and random routing has 0.50. The match is read "
         "off the curve in hindsight, so it is optimistic; 100% means that no budget matched."
@@ -76,22 +72,23 @@ def curves(results: RunResults) -> ReportTable:
 
 
 def sweep(results: RunResults) -> ReportTable:
+    """Each point of each budget sweep."""
     rows = [
-        _basics(results, point)
+        _basic_cells(results, point)
         | {f"{results.cost_name.capitalize()} a task": point.mean_cost}
-        | _against(results, point, briefly=True)
+        | _comparison_cells(results, point, briefly=True)
         | {"Errors": point.errors or None, "Replayed": point.replayed or None}
         for points in results.sweeps.values()
         for point in points
     ]
-    return ReportTable.of(
-        "sweep", "Budget sweep", "Each budget, against the strong agent alone.", rows
-    )
+    note = "Each budget, against the strong agent alone."
+    return ReportTable.of("sweep", "Budget sweep", note, rows)
 
 
 def views(results: RunResults) -> ReportTable:
-    yardstick = RouterMetrics.of(results)
-    rows = [row for s in results.plain for row in _views(yardstick, s)] if yardstick else []
+    """The gates' results on new instances, on new families and within a family."""
+    metrics = RouterMetrics.of(results)
+    rows = [row for s in results.plain for row in _view_rows(metrics, s)] if metrics else []
     note = (
         "A gate may only recognise the kind of task. New families shows it on kinds that it was "
         "not fitted on; within a family compares only tasks of one kind. AUROC is against the "
@@ -103,74 +100,76 @@ def views(results: RunResults) -> ReportTable:
 
 
 def families(results: RunResults) -> ReportTable:
-    shown = [results.series[name] for name in ("weak", "leash", "strong") if name in results.series]
-    kinds, family = np.unique(results.families, return_inverse=True)
-    columns = {f"Success of {series.name}": series.score for series in shown}
-    if leash := results.series.get("leash"):
+    """The success of leash and of each agent alone, in each family of tasks."""
+    leash = results.series.get("leash")
+    columns = {f"Success of {s.name}": s.score for s in (results.weak, leash, results.strong) if s}
+    if leash:
         columns["Escalated by leash"] = leash.escalated
+    names, family = np.unique(results.families, return_inverse=True)
     rows: list[dict[str, Cell]] = [
-        {"Family": str(kind) or "(none)", "Tasks": int(size)}
-        for kind, size in zip(kinds, np.bincount(family), strict=True)
+        {"Family": str(name) or "(none)", "Tasks": int(size)}
+        for name, size in zip(names, np.bincount(family), strict=True)
     ]
     for column, values in columns.items():
         totals, sizes = (np.bincount(family, v) for v in (np.nan_to_num(values), ~np.isnan(values)))
         for row, total, size in zip(rows, totals, sizes, strict=True):
-            row[column] = Figure(float(total / size), "share") if size else None
+            row[column] = Quantity(float(total / size), unit="share") if size else None
     note = "Each family has few tasks, so read these as hints."
-    return ReportTable.of("families", "By family", note, rows if len(kinds) > 1 and shown else [])
+    return ReportTable.of("families", "By family", note, rows if len(names) > 1 and columns else [])
 
 
-def _basics(results: RunResults, series: StrategyResults) -> dict[str, Cell]:
-    target = results.target(series)
+def _basic_cells(results: RunResults, strategy: StrategyResults) -> dict[str, Cell]:
+    target = results.target(strategy)
     return {
-        "Strategy": series.name,
-        "Success": series.success,
-        "Escalated": series.rate,
-        "Target": None if target is None else Figure(target, "share"),
+        "Strategy": strategy.name,
+        "Success": strategy.success,
+        "Escalated": strategy.rate,
+        "Target": None if target is None else Quantity(target, unit="share"),
     }
 
 
-def _against(
-    results: RunResults, series: StrategyResults, *, briefly: bool = False
+def _comparison_cells(
+    results: RunResults, strategy: StrategyResults, *, briefly: bool = False
 ) -> dict[str, Cell]:
     cells: dict[str, Cell] = {
-        "Change in success": results.change(series, results.strong),
-        f"Saving in {results.cost_name}": results.saving(series, results.strong),
+        "Change in success": results.change(strategy, results.strong),
+        f"Saving in {results.cost_name}": results.saving(strategy, results.strong),
     }
-    if (yardstick := RouterMetrics.of(results)) and series is not results.weak:
-        cells["Gap recovered"] = yardstick.gap_recovered(series)
+    if (metrics := RouterMetrics.of(results)) and strategy is not results.weak:
+        cells["Gap recovered"] = metrics.gap_recovered(strategy)
         if not briefly:
-            cells["Over random at the same rate"] = yardstick.over_random_at_rate(series)
-            cells["Over random at the same cost"] = yardstick.over_random_at_cost(series)
+            cells["Over random at the same rate"] = metrics.over_random_at_rate(strategy)
+            cells["Over random at the same cost"] = metrics.over_random_at_cost(strategy)
     return cells
 
 
-def _views(yardstick: RouterMetrics, series: StrategyResults) -> Iterator[dict[str, Cell]]:
-    results = yardstick.results
-    unseen = results.series.get(series.name + names.NEW_FAMILIES)
-    if not unseen and series.name not in ("leash", "paper"):
+def _view_rows(metrics: RouterMetrics, strategy: StrategyResults) -> Iterator[dict[str, Cell]]:
+    """Yield three rows for a main gated strategy, or for any that also ran on new families."""
+    results, info = metrics.results, strategy.info
+    unseen = results.series.get(info.on_new_families)
+    if not unseen and (info.kind != "gated" or info.variant_of):
         return
-    failed = 1 - yardstick.weak.values(lambda outcome: outcome.passed)
+    failed = 1 - metrics.weak.values(lambda episode: episode.passed)
     for view, shown, by_family in (
-        ("new instances", series, False),
+        ("new instances", strategy, False),
         ("new families", unseen, False),
-        ("within a family", series, True),
+        ("within a family", strategy, True),
     ):
-        row: dict[str, Cell] = {"Strategy": series.name, "View": view}
+        row: dict[str, Cell] = {"Strategy": strategy.name, "View": view}
         if shown is None:
             yield row | {"Success": "not run"}
             continue
         if not by_family:
             row["Success"], row["Escalated"] = shown.success, shown.rate
             row[f"Saving in {results.cost_name}"] = results.saving(shown, results.strong)
-        edge = yardstick.over_random_at_rate(shown, by_family=by_family)
-        row["Over random at the same rate"] = edge
+        lead = metrics.over_random_at_rate(shown, by_family=by_family)
+        row["Over random at the same rate"] = lead
         strata = results.families if by_family else None
         for gate in _GATES:
-            auroc = results.sample.auroc(_risks(shown, gate), failed, strata)
-            row[f"{gate.capitalize()} gate AUROC"] = figure(auroc, "auroc")
+            auroc = results.bootstrap.auroc(_risks(shown, gate), failed, strata)
+            row[f"{gate.capitalize()} gate AUROC"] = from_draws(auroc, "auroc")
         yield row
 
 
-def _risks(series: StrategyResults, gate: GateName) -> np.ndarray:
-    return series.values(lambda outcome: outcome.risks.get(gate))
+def _risks(strategy: StrategyResults, gate: GateName) -> Floats:
+    return strategy.values(lambda episode: episode.risks.get(gate))

@@ -1,13 +1,14 @@
-"""Everything that a report says about a run, ready for any format."""
+"""The content of a run's report, which each output format then writes in its own way."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
+from leash.core.metrics import Estimate
 from leash.errors import LeashError
 from leash.ledger import Price
 from leash.ledger.pricing import Pricing
@@ -15,7 +16,7 @@ from leash.report import breakdown_tables, comparison_tables, names
 from leash.report.outcomes import EpisodeResult
 from leash.report.plot import Plot, plots
 from leash.report.results import RunResults
-from leash.report.tables import Cell, Figure, ReportTable, counted
+from leash.report.tables import Cell, Quantity, ReportTable, counted
 from leash.report.verdict import Verdict, judge
 from leash.runs import Run
 
@@ -37,6 +38,8 @@ _TABLES = (
 
 @dataclass(frozen=True)
 class Findings:
+    """Everything that a report says about a run: its verdict, plots and tables."""
+
     run: Run
     results: RunResults
     verdict: Verdict
@@ -46,7 +49,7 @@ class Findings:
 
     @classmethod
     def of(cls, run: Run, prices: Mapping[str, Price] = {}) -> Self:
-        """Usage is priced by the run's stored config, with `prices` over it."""
+        """Analyse a run. Usage is priced by its stored config, which `prices` overrides."""
         since, pricing = run.written_since(), Pricing(run.config, prices)
         records = map(pricing.priced, run.records())
         results = RunResults((EpisodeResult.of(record, since) for record in records), run.targets)
@@ -64,19 +67,14 @@ class Findings:
 
     @property
     def models(self) -> dict[str, str]:
-        """What ran. The rest of the config stays out of a file that is made to be passed on."""
+        """The models' names. The rest of the config stays out, since reports get passed on."""
         return names.models(self.run.config)
 
     @property
     def setting(self) -> list[str]:
+        """The size of the run, as phrases for the footer."""
         results = self.results
         return [counted(len(results.tasks), "task"), counted(len(results.outcomes), "episode")]
-
-
-class _Interval(BaseModel):
-    value: float
-    low: float | None = None
-    high: float | None = None
 
 
 class _BankTable(BaseModel):
@@ -85,7 +83,7 @@ class _BankTable(BaseModel):
     title: str
     note: str = ""
     columns: list[str]
-    rows: list[list[int | float | str | _Interval | None]]
+    rows: list[list[int | float | str | Estimate | None]]
 
 
 def _bank_table(path: Path) -> ReportTable:
@@ -100,13 +98,11 @@ def _bank_table(path: Path) -> ReportTable:
     return ReportTable(name, stored.title, stored.note, stored.columns, rows)
 
 
-def _cell(stored: int | float | str | _Interval | None) -> Cell:
+def _cell(stored: int | float | str | Estimate | None) -> Cell:
+    """Turn a stored cell into a table's. A number that is not finite counts as missing."""
     if isinstance(stored, float):
-        stored = _Interval(value=stored)
-    if not isinstance(stored, _Interval):
+        stored = Estimate(stored)
+    if not isinstance(stored, Estimate):
         return stored
-    value, low, high = (
-        number if number is not None and math.isfinite(number) else None
-        for number in (stored.value, stored.low, stored.high)
-    )
-    return None if value is None else Figure(value, "number", low, high)
+    value, low, high = (n if n is not None and math.isfinite(n) else None for n in astuple(stored))
+    return None if value is None else Quantity(value, low, high, unit="number")

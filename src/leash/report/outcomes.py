@@ -1,4 +1,4 @@
-"""The few facts of an episode that figures are made from, so that no log stays in memory."""
+"""The facts of each episode that a report needs, so that no whole log has to stay in memory."""
 
 import math
 from collections import defaultdict
@@ -17,7 +17,7 @@ class Cost:
     usd: float | None
     model_s: float
     served: bool
-    """Part of that time is a wait for a server."""
+    """Whether part of that time was a wait for a server."""
     computed: bool
     """Part of that time is computing in leash's own process."""
     unpriced: tuple[str, ...]
@@ -46,30 +46,34 @@ def ending_of(record: EpisodeLog) -> events.Ending | None:
 
 @dataclass(frozen=True, slots=True)
 class EpisodeResult:
+    """The outcome and the cost of one episode, taken from its log."""
+
     strategy: str
     task: str
     family: str
     instruction: str
     prompt_id: str
     ending: events.Ending | None
-    """None after an error, and while it is `running`."""
+    """How it ended. It is None after an error, and while the episode is `running`."""
     running: bool
     answer: str
     error: str | None
     cause: str | None
+    """The kind of error, such as "environment" or "interrupted"."""
     score: float | None
     passed: bool | None
     origin: events.Origin | None
+    """Who gave the score."""
     steps: int
     handoff_step: int | None
     handoff_cause: str | None
     """Why the weak agent handed over, such as "runtime gate" or "stuck"."""
     helped: bool
-    """A person took a turn."""
+    """Whether a person took a turn."""
     cost: Cost
     by_role: dict[Role, Cost]
     lost: Cost
-    """Spent on attempts that broke."""
+    """The cost of attempts that broke."""
     latency_s: float
     replayed: bool
     unfamiliar: bool
@@ -77,17 +81,22 @@ class EpisodeResult:
     """The highest score at each gate."""
     shadow_fired: bool
     withheld: bool
-    """The shadow's first alarm was kept from the strong agent, as a control."""
+    """Whether the shadow's first alarm was kept from the strong agent, as a control."""
 
     @classmethod
     def of(cls, record: EpisodeLog, written_since: float = math.inf) -> Self:
-        """A log that just stops was interrupted, unless its run's present writer began it."""
+        """Read an episode's log.
+
+        `written_since` is when the process that is now writing to the run began. A log with no end
+        is still running if it began after that, and otherwise was interrupted.
+        """
         bills, gates = record.bills, record.of(events.Gated)
         alarms, handoffs = record.of(events.Reconsidered), record.of(events.HandedOver)
         by_role = defaultdict(list)
         for bill in bills:
             by_role[bill.role].append(bill)
-        every_bill = record.all_bills
+        all_bills = record.all_bills
+        lost = all_bills[: len(all_bills) - len(bills)] if record.ended else all_bills
         broke = next(iter(record.of(events.Broke)), None)
         cause = broke.cause if broke else "interrupted"
         return cls(
@@ -110,7 +119,7 @@ class EpisodeResult:
             helped=any(acted.actor == "person" for acted in record.of(events.Acted)),
             cost=Cost.of(bills),
             by_role={role: Cost.of(paid) for role, paid in by_role.items()},
-            lost=Cost.of(every_bill[: len(every_bill) - len(bills) * bool(record.ended)]),
+            lost=Cost.of(lost),
             latency_s=record.latency_s,
             replayed=any(bill.replayed for bill in bills),
             unfamiliar=any(gated.unfamiliar for gated in gates),
@@ -130,8 +139,11 @@ class EpisodeResult:
 
     @property
     def result(self) -> str:
+        """The outcome in one word."""
         if self.ending is None:
             return "running" if self.running else "error"
         if self.score is None:
             return "unjudged"
-        return "passed" if self.passed else "partial" if self.score else "failed"
+        if self.passed:
+            return "passed"
+        return "partial" if self.score else "failed"

@@ -1,4 +1,4 @@
-"""A run's strategies, laid side by side on the same tasks."""
+"""The results of a run's strategies, lined up by task so that they can be compared in pairs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -8,155 +8,176 @@ from functools import cached_property
 import numpy as np
 
 from leash.core.inputs import Floats
-from leash.report import names
-from leash.report.bootstrap import Bootstrap, Draws, figure, ratio
+from leash.core.metrics import Bootstrap, Draws, ratio
+from leash.report import estimates
 from leash.report.outcomes import Cost, EpisodeResult
-from leash.report.tables import Figure, Unit
+from leash.report.tables import Quantity, Unit
+from leash.strategies import registry
 
-MOST_LOST = 0.05
+MAX_LOST_SHARE = 0.05
 """The share of paired tasks that errors may remove. It equals the verdict's margin."""
 
 
 class StrategyResults:
-    """One strategy, as arrays with a value for each of the run's tasks, or else NaN."""
+    """One strategy's episodes, and the means over those that finished.
 
-    def __init__(self, name: str, outcomes: list[EpisodeResult], results: "RunResults") -> None:
-        self.name, self.outcomes, self._results = name, outcomes, results
-        self.finished = [outcome for outcome in outcomes if outcome.ending]
-        self._places = [results.tasks[outcome.task] for outcome in self.finished]
-        self.score = self.values(lambda outcome: outcome.score)
-        self.escalated = self.values(lambda outcome: outcome.escalated)
-        self.cost = self.values(lambda outcome: results.amount(outcome.cost))
-        # The known costs alone would pass for the whole, and flatter whoever has fewest of them.
-        if count(self.cost) < len(self.finished):
-            self.cost[:] = np.nan
+    Each array has an entry for every task of the run, which is NaN where the strategy has no value.
+    """
 
-    def values(self, fact: Callable[[EpisodeResult], float | None]) -> Floats:
-        """That fact of each finished episode."""
+    def __init__(self, name: str, episodes: list[EpisodeResult], results: "RunResults") -> None:
+        self.name, self.episodes, self._results = name, episodes, results
+        self.info = registry.parse(name)
+        self.finished = [episode for episode in episodes if episode.ending]
+        self.errors = len(episodes) - len(self.finished)
+        self.replayed = sum(episode.replayed for episode in episodes)
+        self._indices = [results.tasks[episode.task] for episode in self.finished]
+        self.score = self.values(lambda episode: episode.score)
+        self.scored = count(self.score)
+        self.unjudged = len(self.finished) - self.scored
+        self.escalated = self.values(lambda episode: episode.escalated)
+        self.model_s = self.values(lambda episode: episode.cost.model_s)
+        self.usd = self.values(lambda episode: episode.cost.usd)
+        # A mean of the known costs alone would flatter the strategy that has the most unknown ones.
+        if count(self.usd) < len(self.finished):
+            self.usd[:] = np.nan
+        self.cost = self.usd if results.priced else self.model_s
+
+    def values(self, get: Callable[[EpisodeResult], float | None]) -> Floats:
+        """An array by task of what `get` returns for each finished episode."""
         values = np.full(len(self._results.tasks), np.nan)
-        values[self._places] = np.array(list(map(fact, self.finished)), float)
+        values[self._indices] = np.array(list(map(get, self.finished)), float)
         return values
 
     @cached_property
-    def success(self) -> Figure | None:
-        return self._results.sample.average(self.score, "share")
+    def success(self) -> Quantity | None:
+        return self._results.mean(self.score, "share")
 
     @cached_property
-    def rate(self) -> Figure | None:
-        rate = self._results.sample.average(self.escalated, "share")
-        # These two escalate never and always by design, which leaves nothing to estimate.
-        return rate and Figure(rate.value, "share") if self.name in ("weak", "strong") else rate
+    def rate(self) -> Quantity | None:
+        """The share of tasks that were escalated."""
+        rate = self._results.mean(self.escalated, "share")
+        # The agents alone escalate never and always by design, which leaves nothing to estimate.
+        return Quantity(rate.value, unit="share") if rate and self.alone else rate
 
     @cached_property
-    def mean_cost(self) -> Figure | None:
-        return self._results.sample.average(self.cost, self._results.unit)
+    def mean_cost(self) -> Quantity | None:
+        return self._results.mean(self.cost, self._results.unit)
 
     @property
-    def errors(self) -> int:
-        return len(self.outcomes) - len(self.finished)
-
-    @property
-    def scored(self) -> int:
-        return count(self.score)
-
-    @property
-    def replayed(self) -> int:
-        return sum(outcome.replayed for outcome in self.outcomes)
+    def alone(self) -> bool:
+        """Whether this is the weak or the strong agent on its own."""
+        return self in (self._results.weak, self._results.strong)
 
     @property
     def score_or_zero(self) -> Floats:
-        """With each error counted as a failure."""
+        """The scores, with each error counted as a failure."""
         scores = self.score.copy()
-        scores[[self._results.tasks[o.task] for o in self.outcomes if not o.ending]] = 0
+        scores[[self._results.tasks[e.task] for e in self.episodes if not e.ending]] = 0
         return scores
 
 
 class RunResults:
-    def __init__(
-        self, outcomes: Iterable[EpisodeResult], targets: Mapping[str, float] = {}
-    ) -> None:
-        self.started = sorted(outcomes, key=lambda o: (names.order(o.strategy), o.strategy, o.task))
-        self.outcomes = [outcome for outcome in self.started if not outcome.running]
-        """Those that are over, which are all that figures count."""
-        self._targets = targets
-        finished = [outcome for outcome in self.outcomes if outcome.ending]
-        # An episode that broke may never have seen its prompt, so finished ones have the last word.
-        examples = {outcome.task: outcome for outcome in (*self.outcomes, *finished)}
-        self.tasks = {task: place for place, task in enumerate(sorted(examples))}
-        self.families = [examples[task].family for task in self.tasks]
-        self.sample = Bootstrap([examples[task].prompt_id for task in self.tasks])
+    """Every strategy of a run, with one bootstrap over prompts that all of them share.
 
-        self.priced = not _timed([outcome.cost for outcome in finished])
+    `started` has every episode, and `outcomes` those that are over, which are the only ones that
+    count. `played` has the strategies that ran, and `series` has them by name, with the oracle.
+    """
+
+    def __init__(
+        self, episodes: Iterable[EpisodeResult], targets: Mapping[str, float] = {}
+    ) -> None:
+        self.started = sorted(
+            episodes, key=lambda e: (registry.parse(e.strategy).sort_key, e.strategy, e.task)
+        )
+        self.outcomes = [episode for episode in self.started if not episode.running]
+        self._targets = targets
+        finished = [episode for episode in self.outcomes if episode.ending]
+        # An episode that broke may never have seen its prompt, so a finished one takes precedence.
+        by_task = {episode.task: episode for episode in (*self.outcomes, *finished)}
+        self.tasks = {task: index for index, task in enumerate(sorted(by_task))}
+        self.families = [by_task[task].family for task in self.tasks]
+        self.bootstrap = Bootstrap([by_task[task].prompt_id for task in self.tasks])
+
+        self.priced = not _timed([episode.cost for episode in finished])
         self.unit: Unit = "usd" if self.priced else "seconds"
         self.cost_name = "cost" if self.priced else "model time"
 
         by_strategy = defaultdict(list)
-        for outcome in self.outcomes:
-            by_strategy[outcome.strategy].append(outcome)
+        for episode in self.outcomes:
+            by_strategy[episode.strategy].append(episode)
         self.played = [StrategyResults(name, group, self) for name, group in by_strategy.items()]
-        self.series = {series.name: series for series in self.played}
+        self.series = {strategy.name: strategy for strategy in self.played}
         self.weak, self.strong = self.series.get("weak"), self.series.get("strong")
         if self.weak and self.strong and (best := _oracle(self.weak, self.strong)):
             self.series.setdefault("oracle", StrategyResults("oracle", best, self))
-
-    def amount(self, cost: Cost) -> float | None:
-        """On the run's cost axis: money, or model time where that stands in for it."""
-        return cost.usd if self.priced else cost.model_s
+        self.oracle = self.series.get("oracle")
 
     @property
     def plain(self) -> list[StrategyResults]:
-        chosen = filter(names.is_plain, self.series)
-        return [self.series[name] for name in sorted(chosen, key=names.order)]
+        """The strategies that are neither a point of a sweep nor a view, in the tables' order."""
+        plain = (strategy for strategy in self.series.values() if strategy.info.plain)
+        return sorted(plain, key=lambda strategy: strategy.info.sort_key)
 
-    def target(self, series: StrategyResults) -> float | None:
+    def target(self, strategy: StrategyResults) -> float | None:
         """The escalation rate that the strategy aimed at."""
-        return self._targets.get(series.name, names.split_budget(series.name)[1])
+        return self._targets.get(strategy.name, strategy.info.rate)
 
     @cached_property
     def sweeps(self) -> dict[str, list[StrategyResults]]:
         """Each swept strategy's points by budget, with its plain run if that adds a budget."""
         points: dict[str, dict[float, StrategyResults]] = defaultdict(dict)
-        for series in self.played:
-            base, budget = names.split_budget(series.name)
-            if budget is not None:
-                points[base][budget] = series
+        for strategy in self.played:
+            if strategy.info.rate is not None and not strategy.info.new_families:
+                points[strategy.info.base][strategy.info.rate] = strategy
         for base, sweep in points.items():
-            if base in self.series and (target := self._targets.get(base)) is not None:
-                sweep.setdefault(target, self.series[base])
+            if base in self.series and base in self._targets:
+                sweep.setdefault(self._targets[base], self.series[base])
         return {base: [sweep[b] for b in sorted(sweep)] for base, sweep in points.items()}
 
+    def mean(self, values: Floats, unit: Unit) -> Quantity | None:
+        """The mean of an array by task, with its interval."""
+        return estimates.mean(self.bootstrap, values, unit)
+
     def paired(self, *arrays: Floats) -> list[Draws]:
-        """The mean of each, over the tasks that all of them have."""
+        """The mean of each array, over the tasks that all of them have."""
         missing = np.isnan(arrays).any(axis=0)
-        return [self.sample.mean(np.where(missing, np.nan, values)) for values in arrays]
+        return [self.bootstrap.mean(np.where(missing, np.nan, values)) for values in arrays]
 
-    def lost_to_errors(self, *compared: StrategyResults) -> tuple[int, int]:
-        """Of the tasks that all of them ran, how many an error took from any; and how many ran."""
-        shared = set.intersection(*({o.task for o in series.outcomes} for series in compared))
-        broken = {o.task for series in compared for o in series.outcomes if not o.ending}
-        return len(shared & broken), len(shared)
-
-    def comparable(self, *compared: StrategyResults) -> bool:
-        """Whether errors left enough of their shared tasks. Errors do not strike at random."""
-        lost, shared = self.lost_to_errors(*compared)
-        return lost <= MOST_LOST * shared
-
-    def change(self, series: StrategyResults, reference: StrategyResults | None) -> Figure | None:
-        """In success."""
-        if reference is None or reference is series:
+    def change(
+        self, strategy: StrategyResults, reference: StrategyResults | None
+    ) -> Quantity | None:
+        """The paired difference in success rate."""
+        if reference is None or reference is strategy:
             return None
-        return self.sample.average(series.score - reference.score, "points")
+        return self.mean(strategy.score - reference.score, "points")
 
-    def saving(self, series: StrategyResults, reference: StrategyResults | None) -> Figure | None:
-        if reference is None or reference is series:
+    def saving(
+        self, strategy: StrategyResults, reference: StrategyResults | None
+    ) -> Quantity | None:
+        """The share of the reference's cost that the strategy saves, on the tasks of both."""
+        if reference is None or reference is strategy:
             return None
-        draws = 1 - ratio(*self.paired(series.cost, reference.cost))
-        several = self.sample.prompts(series.cost - reference.cost) > 1
-        return figure(draws if several else draws[:1], "share")
+        draws = 1 - ratio(*self.paired(strategy.cost, reference.cost))
+        prompts = self.bootstrap.count_groups(strategy.cost - reference.cost)
+        return estimates.from_draws(draws if prompts > 1 else draws[:1], "share")
 
 
 def count(values: Floats) -> int:
+    """The number of tasks that have a value."""
     return int((~np.isnan(values)).sum())
+
+
+def lost_to_errors(*strategies: StrategyResults) -> tuple[int, int]:
+    """How many of the tasks that they all ran had an error under any, and how many they all ran."""
+    shared = set.intersection(*({e.task for e in strategy.episodes} for strategy in strategies))
+    broken = {e.task for strategy in strategies for e in strategy.episodes if not e.ending}
+    return len(shared & broken), len(shared)
+
+
+def comparable(*strategies: StrategyResults) -> bool:
+    """Whether errors removed few of their shared tasks. Errors are not random, so they can bias."""
+    lost, shared = lost_to_errors(*strategies)
+    return lost <= MAX_LOST_SHARE * shared
 
 
 def _timed(costs: list[Cost]) -> bool:
@@ -171,10 +192,10 @@ def _timed(costs: list[Cost]) -> bool:
 
 
 def _oracle(weak: StrategyResults, strong: StrategyResults) -> list[EpisodeResult]:
-    """Pays for the strong agent only where it scores higher."""
-    rivals = {outcome.task: outcome for outcome in strong.finished}
+    """The episodes of a perfect router, which uses the strong agent only where it scores higher."""
+    by_task = {episode.task: episode for episode in strong.finished}
     return [
-        replace(rival if rival.score > own.score else own, strategy="oracle")
+        replace(other if other.score > own.score else own, strategy="oracle")
         for own in weak.finished
-        if (rival := rivals.get(own.task)) and own.score is not None and rival.score is not None
+        if (other := by_task.get(own.task)) and own.score is not None and other.score is not None
     ]

@@ -1,13 +1,15 @@
-"""How good a router is, measured against the weak and the strong agent alone."""
+"""The metrics that measure a router against the weak and the strong agent alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from leash.report.bootstrap import bounded, figure, ratio
-from leash.report.results import RunResults, StrategyResults
-from leash.report.tables import Figure
+from leash.core.metrics import ratio
+from leash.report.estimates import bounded, from_draws
+from leash.report.results import RunResults, StrategyResults, comparable
+from leash.report.tables import Quantity
 
 # Resampled means are single precision, and an exact tie must still count as a match.
 _ROUNDING = 1e-6
@@ -15,69 +17,75 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class RouterMetrics:
+    """The metrics of any strategy in a run in which both agents also ran alone."""
+
     results: RunResults
     weak: StrategyResults
     strong: StrategyResults
 
     @classmethod
-    def of(cls, results: RunResults) -> "RouterMetrics | None":
-        return (
-            cls(results, results.weak, results.strong) if results.weak and results.strong else None
-        )
+    def of(cls, results: RunResults) -> Self | None:
+        """The run's metrics, or None unless both agents ran alone."""
+        weak, strong = results.weak, results.strong
+        return cls(results, weak, strong) if weak and strong else None
 
-    def holds_for(self, series: StrategyResults) -> bool:
-        """Whether errors left enough tasks to set that strategy against both agents."""
-        return self.results.comparable(series, self.weak, self.strong)
+    @classmethod
+    def if_comparable(cls, results: RunResults, strategy: StrategyResults) -> Self | None:
+        """The same, but None if errors left too few tasks to compare the strategy with both."""
+        metrics = cls.of(results)
+        return metrics if metrics and comparable(strategy, metrics.weak, metrics.strong) else None
 
-    def gap_recovered(self, series: StrategyResults) -> Figure | None:
-        """(routed - weak) / (strong - weak). None unless the strong agent is ahead."""
-        routed, weak, strong = self.results.paired(series.score, self.weak.score, self.strong.score)
-        return figure(ratio(routed - weak, strong - weak), "share")
+    def gap_recovered(self, strategy: StrategyResults) -> Quantity | None:
+        """Success as (routed - weak) / (strong - weak). None unless the strong agent is ahead."""
+        scores = (strategy.score, self.weak.score, self.strong.score)
+        routed, weak, strong = self.results.paired(*scores)
+        return from_draws(ratio(routed - weak, strong - weak), "share")
 
-    def over_random_at_cost(self, series: StrategyResults) -> Figure | None:
-        """Success, less what is expected of a lottery between the two agents that costs as much."""
-        trio = (series, self.weak, self.strong)
-        arrays = [one.score for one in trio] + [one.cost for one in trio]
+    def over_random_at_cost(self, strategy: StrategyResults) -> Quantity | None:
+        """The lead in success over routing at random between the two agents, at the same cost."""
+        compared = (strategy, self.weak, self.strong)
+        arrays = [one.score for one in compared] + [one.cost for one in compared]
         routed, weak, strong, cost, weak_cost, strong_cost = self.results.paired(*arrays)
         share = ratio(cost - weak_cost, strong_cost - weak_cost).clip(0, 1)
-        prompts = self.results.sample.prompts(np.sum(arrays, axis=0))
+        prompts = self.results.bootstrap.count_groups(np.sum(arrays, axis=0))
         return bounded(routed - weak - share * (strong - weak), "points", prompts)
 
     def over_random_at_rate(
-        self, series: StrategyResults, *, by_family: bool = False
-    ) -> Figure | None:
-        """Success, less what is expected of a lottery that escalates as many tasks."""
-        known = ~np.isnan(series.score + self.weak.score + self.strong.score)
+        self, strategy: StrategyResults, *, by_family: bool = False
+    ) -> Quantity | None:
+        """The lead in success over escalating as many tasks at random, overall or per family."""
+        known = ~np.isnan(strategy.score + self.weak.score + self.strong.score)
         families = self.results.families if by_family else [""] * len(known)
         family = np.unique(families, return_inverse=True)[1]
-        escalated = np.bincount(family, np.where(known, series.escalated, 0))
+        escalated = np.bincount(family, np.where(known, strategy.escalated, 0))
         rate = ratio(escalated.astype(float), np.bincount(family, known).astype(float))[family]
         expected = self.weak.score + rate * (self.strong.score - self.weak.score)
-        return self.results.sample.average(series.score - expected, "points")
+        return self.results.mean(strategy.score - expected, "points")
 
-    def area(self, sweep: Sequence[StrategyResults]) -> Figure | None:
-        """Under gap recovered against escalation rate. Random routing has 0.5."""
+    def area(self, sweep: Sequence[StrategyResults]) -> Quantity | None:
+        """The area under gap recovered against escalation rate. Random routing has 0.5."""
         success, rate, _ = self._curve(sweep)
         gap = ratio(success - success[0], success[-1] - success[0])
         order = rate.argsort(axis=0, kind="stable")
         gap, rate = (np.take_along_axis(values, order, axis=0) for values in (gap, rate))
-        return figure(np.asarray(np.trapezoid(gap, rate, axis=0)), "auroc")
+        return from_draws(np.asarray(np.trapezoid(gap, rate, axis=0)), "auroc")
 
-    def cost_to_match(self, sweep: Sequence[StrategyResults]) -> Figure | None:
-        """Where the curve first reaches the strong agent's success, as a share of its cost."""
+    def cost_to_match(self, sweep: Sequence[StrategyResults]) -> Quantity | None:
+        """The least cost that reaches the strong agent's success, as a share of that agent's."""
         success, _, cost = self._curve(sweep)
-        short = success[-1] - success
-        reached = short <= _ROUNDING
+        deficit = success[-1] - success
+        reached = deficit <= _ROUNDING
         # A mix of two neighbouring budgets reaches any point on the line between them.
-        crossing = cost[:-1] + np.diff(cost, axis=0) * ratio(short[:-1], short[:-1] - short[1:])
+        mix = ratio(deficit[:-1], deficit[:-1] - deficit[1:])
+        crossing = cost[:-1] + np.diff(cost, axis=0) * mix
         candidates = np.r_[
             np.where(reached, cost, np.inf),
             np.where(~reached[:-1] & reached[1:], crossing, np.inf),
         ]
-        return figure(ratio(candidates.min(axis=0), cost[-1]), "share")
+        return from_draws(ratio(candidates.min(axis=0), cost[-1]), "share")
 
     def _curve(self, sweep: Sequence[StrategyResults]) -> list[np.ndarray]:
-        """Success, escalation rate and cost: a row a point from weak to strong, a column a draw."""
+        """The draws of success, escalation rate and cost, with a row per point, weak to strong."""
         points = [self.weak, *sweep, self.strong]
         arrays = [p.score for p in points] + [p.escalated for p in points]
         return np.split(np.array(self.results.paired(*arrays, *(p.cost for p in points))), 3)

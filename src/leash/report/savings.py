@@ -1,9 +1,9 @@
-"""Whether a strategy saves money and how much, in the sentence that every result leads with."""
+"""The verdict's headline, which says whether a strategy saves money, and how much."""
 
 import numpy as np
 
 from leash.report.results import RunResults, StrategyResults
-from leash.report.tables import Figure, format_value, listed
+from leash.report.tables import Quantity, format_value, listed
 
 _ROUNDING = 1e-9
 
@@ -16,24 +16,22 @@ def costs_the_same(results: RunResults, subject: StrategyResults, strong: Strate
     saving = results.saving(subject, strong)
     if saving and abs(saving.value) < _ROUNDING:
         return True
-    at_once = all(outcome.handoff_step == 0 for outcome in subject.finished)
+    at_once = all(episode.handoff_step == 0 for episode in subject.finished)
     return bool(subject.finished) and at_once and not (saving and saving.surely_below(0))
 
 
-def sentence(
+def headline(
     results: RunResults, subject: StrategyResults, strong: StrategyResults, *, enough: bool
 ) -> str:
-    """The answer, without its full stop. `enough` says that the sample can support a claim."""
+    """The headline, without its full stop. `enough` says that the sample can support a claim."""
     name, saving = subject.name, results.saving(subject, strong)
     what = "money" if results.priced else "model time"
+    if saving and abs(saving.value) < _ROUNDING:
+        return f"{name} saves nothing: its {results.cost_name} is that of the strong agent alone"
     if costs_the_same(results, subject, strong):
-        if saving and abs(saving.value) < _ROUNDING:
-            return (
-                f"{name} saves nothing: its {results.cost_name} is that of the strong agent alone"
-            )
         return f"{name} saves nothing: it hands every task to the strong agent at once"
     if saving is None:
-        return _without_a_figure(results, subject, strong)
+        return _why_no_saving(subject, strong)
 
     if not enough:
         answer = f"Too few tasks to tell whether {name} saves {what}"
@@ -51,21 +49,20 @@ def sentence(
 
 
 def _amounts(
-    results: RunResults, subject: StrategyResults, strong: StrategyResults, saving: Figure
+    results: RunResults, subject: StrategyResults, strong: StrategyResults, saving: Quantity
 ) -> str:
-    own, rival = (
-        format_value(draws[0], results.unit) for draws in results.paired(subject.cost, strong.cost)
-    )
+    """The clause that gives the saving and the two costs."""
+    costs = results.paired(subject.cost, strong.cost)
+    own, other = (format_value(draws[0], results.unit) for draws in costs)
     size = f"{abs(saving.value):.0%}" if abs(saving.value) >= 0.01 else "under 1%"
     way = "less" if saving.value > 0 else "more"
     verb = "costs" if results.priced else "takes"
-    return f"it {verb} {size} {way} than the strong agent alone, {own} a task against {rival}"
+    return f"it {verb} {size} {way} than the strong agent alone, {own} a task against {other}"
 
 
-def _without_a_figure(
-    results: RunResults, subject: StrategyResults, strong: StrategyResults
-) -> str:
-    costs = [outcome.cost for series in (subject, strong) for outcome in series.finished]
+def _why_no_saving(subject: StrategyResults, strong: StrategyResults) -> str:
+    """The headline for a saving that cannot be computed."""
+    costs = [episode.cost for strategy in (subject, strong) for episode in strategy.finished]
     if unpriced := sorted({model for cost in costs for model in cost.unpriced}):
         return (
             f"Whether {subject.name} saves money is unknown until you give a price for "

@@ -1,9 +1,11 @@
-"""Figures and tables, apart from the format that shows them."""
+"""The report's tables and the text of their numbers, which every output format shares."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from leash.core.metrics import Estimate
 
 Unit = Literal["share", "points", "usd", "seconds", "auroc", "number"]
 """Shares and points are both stored as fractions: 0.03 is 3%, or a change of 3 points."""
@@ -14,16 +16,16 @@ UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
-class Figure:
-    """A value and, where the sample gives one, its 95% interval."""
+class Quantity(Estimate):
+    """An estimate with a unit, which decides how the report writes it."""
 
-    value: float
-    unit: Unit
-    low: float | None = None
-    high: float | None = None
+    unit: Unit = field(kw_only=True)
 
     def __str__(self) -> str:
         return f"{self.text} ({self.interval})" if self.interval else self.text
+
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)
 
     @property
     def text(self) -> str:
@@ -31,52 +33,47 @@ class Figure:
 
     @property
     def interval(self) -> str:
-        if self.low is None or self.high is None:
-            return ""
-        return f"{format_value(self.low, self.unit)} to {format_value(self.high, self.unit)}"
+        ends = [format_value(end, self.unit) for end in (self.low, self.high) if end is not None]
+        return " to ".join(ends) if len(ends) == 2 else ""
 
     @property
     def in_points(self) -> str:
         return f"{self.text} points ({self.interval})"
 
-    def surely_above(self, bound: float) -> bool:
-        return self.low is not None and self.low > bound
 
-    def surely_below(self, bound: float) -> bool:
-        return self.high is not None and self.high < bound
-
-
-Cell = Figure | str | int | None
+Figure = Quantity
+Cell = Quantity | str | int | None
 
 
 @dataclass(frozen=True)
 class ReportTable:
+    """One table of the report, with its title and the note that explains it."""
+
     name: str
-    """Names its anchor and its CSV file."""
+    """The name of its HTML anchor and of its CSV file."""
     title: str
     note: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
     @classmethod
-    def of(cls, name: str, title: str, note: str, rows: Sequence[dict[str, Cell]]) -> "ReportTable":
-        """From rows by column name. A column with nothing in it is left out."""
+    def of(cls, name: str, title: str, note: str, rows: Sequence[dict[str, Cell]]) -> Self:
+        """Build a table from rows that map column names to cells. Empty columns are left out."""
         names = dict.fromkeys(column for row in rows for column in row)
         columns = [c for c in names if any(row.get(c) is not None for row in rows)]
         return cls(name, title, note, columns, [[row.get(c) for c in columns] for row in rows])
 
     @property
     def numeric(self) -> list[bool]:
-        """For each column, whether it holds figures."""
+        """For each column, whether it holds numbers."""
         return [
-            any(
-                isinstance(row[column], Figure | int) or row[column] == UNKNOWN for row in self.rows
-            )
-            for column in range(len(self.columns))
+            any(isinstance(cell, Quantity | int) or cell == UNKNOWN for cell in cells)
+            for _, *cells in zip(self.columns, *self.rows, strict=True)
         ]
 
 
 def format_value(value: float, unit: Unit) -> str:
+    """Write a number in its unit. Points always have a sign, unless they round to zero."""
     size = abs(value)
     match unit:
         case "share":
@@ -93,11 +90,14 @@ def format_value(value: float, unit: Unit) -> str:
             text = _three_digits(size)
     if not text.strip("$0.% s"):
         return text
-    return MINUS + text if value < 0 else "+" * (unit == "points") + text
+    if value < 0:
+        return MINUS + text
+    return f"+{text}" if unit == "points" else text
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """A count with its noun, such as "1 task" or "1,200 tasks"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
@@ -107,5 +107,6 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 
 def _three_digits(size: float, least: int = 0, most: int = 8) -> str:
+    """Write three significant digits, with between `least` and `most` decimal places."""
     decimals = 2 - math.floor(math.log10(size)) if size else 0
     return f"{size:,.{min(max(decimals, least), most)}f}"

@@ -1,4 +1,4 @@
-"""leash headroom."""
+"""The `leash headroom` command, which says what routing could gain."""
 
 from pathlib import Path
 from typing import Annotated
@@ -32,5 +32,5 @@ def headroom(
             "Give a table and two of its columns (SCORES.csv --weak COLUMN --strong COLUMN), "
             "or two OSWorld result folders (--weak FOLDER --strong FOLDER)."
         )
-    room = Headroom.of(pairs)
-    typer.echo(json.dumps(asdict(room)) if as_json else str(room))
+    result = Headroom.of(pairs)
+    typer.echo(json.dumps(asdict(result)) if as_json else str(result))

@@ -1,4 +1,4 @@
-"""How good a fit is, measured on held-out runs and put into words."""
+"""The diagnosis of a fit: its AUROCs on held-out runs, and what they mean in words."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,9 +12,10 @@ from leash.core.linear_heads import HeadOutputs
 from leash.core.metrics import Estimate, auroc_interval
 
 GATES = ("initial gate", "runtime gate")
-STEADY_CLASS = 20
-PROMISING = 0.65
-"""From this AUROC up, an interval that reaches chance speaks of too few tasks."""
+MIN_STEADY_CLASS_SIZE = 20
+"""With fewer independent passes or failures, an AUROC's interval is about 0.3 wide or more."""
+PROMISING_AUROC = 0.65
+"""From this AUROC up, an interval that includes chance suggests too few tasks, not no signal."""
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,18 @@ class Diagnosis:
     runs: int
     failures: int
     strong_runs: int
-    """Runs with an outcome of the strong agent, alone or after a handoff."""
+    """The number of runs with an outcome of the strong agent, alone or after a handoff."""
     origins: dict[str, int]
+    """The number of runs that each kind of judge labelled."""
     auroc: dict[str, Estimate]
-    """For telling failed runs from passed ones: each of `GATES`, then the baselines."""
+    """How well each of `GATES`, and then each baseline, tells failed runs from passed ones."""
     has_signal: bool
     """Whether either gate's reading of the states is clearly better than chance."""
     verdicts: list[str]
 
 
 def diagnose(table: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> Diagnosis:
+    """Diagnose a fit from `held_out`, which has a row for each run and then for each step."""
     runs = len(table.runs)
 
     def mean_over_steps(values: Floats) -> Floats:
@@ -50,10 +53,10 @@ def diagnose(table: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> 
     for name, score in scores.items():
         known = ~np.isnan(score)
         if len(set(table.failed[known])) == 2:
-            columns = (
-                column[known] for column in (score, table.failed, table.groups, table.weights)
+            columns = (score, table.failed, table.groups, table.weights)
+            aurocs[name] = auroc_interval(
+                *(c[known] for c in columns), cross_validated=name in GATES
             )
-            aurocs[name] = auroc_interval(*columns, cross_validated=name in GATES)
     return Diagnosis(
         runs=runs,
         failures=int(table.failed.sum()),
@@ -61,43 +64,47 @@ def diagnose(table: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> 
         origins=dict(Counter(run.origin for run in table.runs)),
         auroc=aurocs,
         has_signal=any(_beats_chance(aurocs[gate]) for gate in GATES if gate in aurocs),
-        verdicts=[*(_on_gate(gate, aurocs) for gate in GATES), *_on_bank(table, handoffs)],
+        verdicts=[
+            *(_gate_verdict(gate, aurocs) for gate in GATES),
+            *_bank_verdicts(table, handoffs),
+        ],
     )
 
 
 def _beats_chance(auroc: Estimate) -> bool:
-    """About three standard errors. With two gates, the bare interval is often fooled by noise."""
-    return auroc.value - 1.5 * (auroc.value - auroc.low) > 0.5
+    """Whether the AUROC is about three standard errors above 0.5.
+
+    Two gates are tested, so noise would too often pass the plain interval, of two standard errors.
+    """
+    return auroc.value - 1.5 * auroc.lower_margin > 0.5
 
 
-def _on_gate(gate: str, aurocs: dict[str, Estimate]) -> str:
+def _gate_verdict(gate: str, aurocs: dict[str, Estimate]) -> str:
     if gate not in aurocs:
         return f"The {gate} cannot be judged: it needs steps from both passed and failed runs."
-    if aurocs[gate].low <= 0.5 and aurocs[gate].value < PROMISING:
+    if not aurocs[gate].surely_above(0.5) and aurocs[gate].value < PROMISING_AUROC:
         return f"The {gate} shows no signal: on these tasks it is no better than chance."
     if not _beats_chance(aurocs[gate]):
         return f"The {gate} may be no better than chance. More tasks are needed to tell."
-    rivals = [name for name in aurocs if name not in GATES and gate == "runtime gate"]
-    if better := [name for name in rivals if aurocs[name].value >= aurocs[gate].value]:
+    baselines = [name for name in aurocs if name not in GATES and gate == "runtime gate"]
+    if better := [name for name in baselines if aurocs[name].value >= aurocs[gate].value]:
         return f"The {gate} beats chance, but not the {' or the '.join(better)}."
     return f"The {gate} beats chance."
 
 
-def _on_bank(table: TrainingData, handoffs: Handoffs) -> list[str]:
-    verdicts = []
+def _bank_verdicts(table: TrainingData, handoffs: Handoffs) -> list[str]:
+    verdicts, costs = [], table.series("weak_costs")
     for name, side in (("failed", table.failed), ("passed", ~table.failed)):
-        if (distinct := len(set(table.groups[side]))) < STEADY_CLASS:
+        if (distinct := len(set(table.groups[side]))) < MIN_STEADY_CLASS_SIZE:
             verdicts.append(
                 f"More tasks are needed: only {distinct} independent ones {name}, "
-                f"and a fit is shaky under {STEADY_CLASS}."
+                f"and a fit is shaky under {MIN_STEADY_CLASS_SIZE}."
             )
     if not handoffs.informed:
         verdicts.append(
             "The gates rank by risk alone. Record the strong agent on some tasks that the weak "
             "one failed, so that they can rank by gain and predict success and cost."
         )
-    elif handoffs.priced and (
-        np.isnan(costs := table.series("weak_costs")).any() or not costs.any()
-    ):
+    elif handoffs.priced and (np.isnan(costs).any() or not costs.any()):
         verdicts.append("Predicted costs count weak steps as free where the bank has no cost.")
     return verdicts

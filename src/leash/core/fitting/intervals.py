@@ -1,4 +1,4 @@
-"""Forecasts with 95% intervals, from what a replay made of each reference run."""
+"""The 95% intervals of a forecast, computed from each reference run's simulated outcome."""
 
 import math
 from typing import NamedTuple
@@ -8,21 +8,22 @@ import numpy as np
 from leash.core.fitting.handoffs import Handoffs
 from leash.core.fitting.training_data import TrainingData
 from leash.core.inputs import Bools, Floats, Numbers
-from leash.core.metrics import Estimate
+from leash.core.metrics import TAIL, Z_95, Estimate
 from leash.core.plan import Forecast
 
 
 class SimulatedOutcomes(NamedTuple):
-    """Columns with an entry for each reference run."""
+    """What a policy would have made of each reference run, as columns."""
 
     success: Floats
-    """The chance of it, where the strong agent's outcome had to be predicted."""
+    """1 or 0, or a probability where the strong agent's outcome had to be predicted."""
     cost: Floats
     handed: Bools
+    """Whether the run was handed over."""
 
 
 class Intervals:
-    """Adds up three independent errors of a forecast.
+    """The error model that gives a forecast its intervals. It adds three independent errors.
 
     1. The bank is a sample. That variance is taken over groups and doubled, as in `auroc_interval`,
        since each run is also training data for the others.
@@ -54,63 +55,66 @@ class Intervals:
     def forecast(
         self, rate: float, cautious: SimulatedOutcomes, hopeful: SimulatedOutcomes
     ) -> Forecast:
-        """The values of the cautious view, with intervals that hold under both views."""
-        figures = self._figures(rate, cautious)
+        """Forecast the cautious outcomes, with intervals that also cover the hopeful ones."""
+        estimates = self._estimates(rate, cautious)
         if hopeful is not cautious:
-            figures = [
-                Estimate(one.value, min(one.low, other.low), max(one.high, other.high))
-                for one, other in zip(figures, self._figures(rate, hopeful), strict=True)
+            others = self._estimates(rate, hopeful)
+            estimates = [
+                Estimate(one.value, min(one.bounds + other.bounds), max(one.bounds + other.bounds))
+                for one, other in zip(estimates, others, strict=True)
             ]
-        return Forecast(rate, *figures)
+        return Forecast(rate, *estimates)
 
-    def _figures(self, rate: float, played: SimulatedOutcomes) -> list[Estimate]:
-        """Success and gap, then cost and cost share if the bank has costs."""
-        success, cost, handed = played
+    def _estimates(self, rate: float, outcomes: SimulatedOutcomes) -> list[Estimate]:
+        """Estimate success and its gap to strong, then cost and its share if there are costs."""
+        success, cost, handed = outcomes
         strong, variance = self._strong, self._success_variance
         # At a rate of 1 the policy is the strong agent, on unseen tasks too.
         unseen_gap = self._unseen if rate < 1 else 0
-        figures = [
+        estimates = [
             self._mean(success, variance * handed, self._unseen_by_strong, (0, 1)),
             self._mean(success - strong.success, variance * ~handed, unseen_gap, (-1, 1)),
         ]
         if self._priced:
             weights, variance = self._table.weights, self._cost_variance
             share = weights @ cost / (weights @ strong.cost)
-            figures += [
+            estimates += [
                 self._cost(cost, 1, variance * handed, self._unseen_by_strong, cost.max()),
                 self._cost(cost, strong.cost, variance * (handed - share) ** 2, unseen_gap, 1),
             ]
-        return figures
+        return estimates
 
     def _mean(
         self, values: Floats, variances: Floats, unseen: float, limits: tuple[int, int]
     ) -> Estimate:
-        value, reach = self._ratio(values, 1, variances)
-        down, up = (math.hypot(reach, unseen * (limit - value)) for limit in limits)
+        """Estimate a mean that lies within `limits`, which unseen tasks may reach."""
+        value, margin = self._ratio(values, 1, variances)
+        down, up = (math.hypot(margin, unseen * (limit - value)) for limit in limits)
         return Estimate(*np.clip([value, value - down, value + up], *limits).tolist())
 
     def _cost(
         self, costs: Floats, base: Floats | float, variances: Floats, unseen: float, most: float
     ) -> Estimate:
-        value, reach = self._ratio(costs, base, variances)
-        down, up = (math.hypot(reach, unseen * (limit - value)) for limit in (0, max(most, value)))
-        # Costs have a long upper tail, so the upper end is taken on the log scale. Where the
-        # reach exceeds the cost itself, that would explode, and the plain end soon takes over.
+        """Estimate a cost relative to `base`. Unseen tasks may cost from 0 up to `most`."""
+        value, margin = self._ratio(costs, base, variances)
+        down, up = (math.hypot(margin, unseen * (limit - value)) for limit in (0, max(most, value)))
+        # Costs have a long upper tail, so the upper end is taken on the log scale. That would
+        # explode once the margin exceeds the cost, so it is capped and the plain end takes over.
         high = value * math.exp(min(up / value, 1)) if value else 0
         return Estimate(value, max(value - down, 0), max(high, value + up))
 
     def _ratio(
         self, values: Floats, base: Floats | float, variances: Floats
     ) -> tuple[float, float]:
-        """The weighted ratio of sums, and how far its first two errors reach."""
+        """The weighted ratio of sums, and its 95% margin from the first two errors."""
         weights, groups = self._table.weights, self._table.groups
         total = (weights * base).sum()
         value = weights @ values / total
-        misses = np.bincount(groups, weights * (values - value * base))
-        sampling = 2 * misses @ misses * len(misses) / (len(misses) - 1)
-        return float(value), float(1.96 * math.sqrt(sampling + weights**2 @ variances) / total)
+        residuals = np.bincount(groups, weights * (values - value * base))
+        sampling = 2 * residuals @ residuals * len(residuals) / (len(residuals) - 1)
+        return float(value), float(Z_95 * math.sqrt(sampling + weights**2 @ variances) / total)
 
 
 def _unseen_share(weights: Numbers) -> float:
     """The largest share of tasks that a sample with these weights misses 2.5% of the time."""
-    return float(1 - 0.025 ** (weights @ weights / weights.sum() ** 2))
+    return float(1 - TAIL ** (weights @ weights / weights.sum() ** 2))

@@ -1,4 +1,4 @@
-"""The experiments that need only the reference runs: estimators, and the bank's size."""
+"""The report's two tables that need only the reference runs: estimators, and bank size."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -11,18 +11,19 @@ from leash._util.files import write_atomically
 from leash.core import Bank, Estimate, fit
 from leash.core.calibration import assign_folds
 from leash.core.inputs import Bools, Floats, Ints
-from leash.core.metrics import auroc, auroc_interval, bootstrap, mean_interval
+from leash.core.metrics import Bootstrap, auroc, auroc_interval, mean_interval, percentile_interval
 from leash.errors import LeashError
 from leash.evaluation.baselines.estimators import ESTIMATORS, Estimator
 from leash.runs.training_episodes import TrainingEpisodes
 
 SIZES = (20, 40, 60, 99, 150, 250, 500, 1000)
-DRAWS = 10
+BANKS = 10
+"""How many random banks of each size are fitted."""
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """What one gate sees: a row for each task's query, or for each of its steps."""
+    """The inputs of one gate, with a row for each task's query or for each of its steps."""
 
     states: Floats
     steps: list[events.Proposed]
@@ -30,11 +31,13 @@ class _Rows:
 
 
 def write(training: TrainingEpisodes, folder: Path) -> None:
+    """Write both tables as JSON files, which the report reads."""
     for name, table in (("estimators", _estimators(training)), ("bank-size", _sizes(training))):
         write_atomically(folder / f"{name}.json", json.dumps(table, default=asdict, indent=1))
 
 
 def _estimators(training: TrainingEpisodes) -> dict[str, object]:
+    """The table of each estimator's out-of-fold AUROC at each gate."""
     training = training.where(lambda record: bool(record.of(events.Proposed)))
     records, runs = [example.record for example in training.examples], list(training.bank)
     failed = np.array([not run.passed for run in runs])
@@ -61,15 +64,14 @@ def _estimators(training: TrainingEpisodes) -> dict[str, object]:
     table = []
     for gate, rows in gates.items():
         for name, values in (
-            ("token probability", [s.logprob and -s.logprob for s in rows.steps]),
+            ("token probability", [None if s.logprob is None else -s.logprob for s in rows.steps]),
             ("entropy", [step.entropy for step in rows.steps]),
         ):
             scores = None if None in values else _by_task(np.array(values, float), rows.task)
             table.append([gate, name, *views(scores, scores)])
         for name, estimator in ESTIMATORS.items():
-            table.append(
-                [gate, name, *views(*(_held_out(estimator, rows, failed, f) for f in folds))]
-            )
+            seen, unseen = (_held_out(estimator, rows, failed, split) for split in folds)
+            table.append([gate, name, *views(seen, unseen)])
     return {
         "title": "Estimators",
         "note": "Out-of-fold AUROC for telling the weak agent's failures from its successes. A "
@@ -80,65 +82,61 @@ def _estimators(training: TrainingEpisodes) -> dict[str, object]:
 
 
 def _held_out(estimator: Estimator, rows: _Rows, failed: Bools, folds: Ints) -> Floats | None:
+    """Each task's out-of-fold score at the best setting, or None if a fold trains on one class."""
     labels, fold_of, parts = failed[rows.task], folds[rows.task], []
     for fold in np.unique(folds):
         train = fold_of != fold
         if len(set(labels[train])) < 2:
             return None
-        parts.append(
-            estimator(rows.states[train].astype(float), labels[train], rows.states[~train])
-        )
+        states = rows.states[train].astype(float)
+        parts.append(estimator(states, labels[train], rows.states[~train]))
+    # The parts are in the order of the folds, so put their columns back in the order of the rows.
     scores = np.hstack(parts)[:, np.argsort(np.argsort(fold_of, kind="stable"))]
     return max((_by_task(row, rows.task) for row in scores), key=lambda row: auroc(row, failed))
 
 
 def _by_task(scores: Floats, task: Ints) -> Floats:
+    """The mean score of each task's rows."""
     return np.asarray(np.bincount(task, scores) / np.bincount(task))
 
 
 def _within(
     scores: Floats, failed: Bools, families: np.ndarray, prompts: np.ndarray
 ) -> Estimate | float | None:
-    """Counts only pairs of a failure and a success from the same family."""
-    pairs = failed[:, None] & ~failed & (families[:, None] == families)
-    lost, won = np.nonzero(pairs)
-    right = (np.sign(scores[lost] - scores[won]) + 1) / 2
-
-    def share(drawn: Floats) -> float:
-        weights = drawn[lost] * drawn[won]
-        return float(weights @ right / weights.sum()) if weights.any() else np.nan
-
-    return _unless_flat(bootstrap(share, prompts)) if len(lost) else None
+    """The AUROC over pairs of a failure and a success from the same family, if there are any."""
+    draws = Bootstrap(prompts).auroc(scores, failed, families)
+    return None if np.isnan(draws[0]) else _unless_flat(percentile_interval(draws))
 
 
-def _unless_flat(found: Estimate) -> Estimate | float:
-    """Resamples that all agree show how small the sample is, and not how sure the figure is."""
-    return found if found.low < found.high else found.value
+def _unless_flat(estimate: Estimate) -> Estimate | float:
+    """Drop an interval of no width, which comes from a tiny sample and not from certainty."""
+    return estimate.value if estimate.low == estimate.high else estimate
 
 
 def _sizes(training: TrainingEpisodes) -> dict[str, object]:
+    """The table of the initial gate's AUROC after fitting on banks of several sizes."""
     runs, rng = list(training.bank), np.random.default_rng(0)
     failed = np.array([not run.passed for run in runs])
     folds = assign_folds([run.group for run in runs], failed)
 
-    def draw(size: int, fold: int) -> float:
+    def held_out_auroc(size: int, fold: int) -> float:
         bank, test = Bank(), np.flatnonzero(folds == fold)
         for i in rng.permutation(np.flatnonzero(folds != fold))[:size]:
             bank.add(runs[i].task, runs[i].query, [], runs[i].passed, group=runs[i].group)
         try:
-            reader = fit(bank).query
+            heads = fit(bank).query
         except LeashError:  # Too few of one class.
             return np.nan
-        return auroc([reader.read(runs[i].query).risk for i in test], failed[test])
+        return auroc([heads.read(runs[i].query).risk for i in test], failed[test])
 
     rows = []
     for size in (size for size in SIZES if size <= 0.8 * len(runs)):
-        found = np.array([draw(size, number % (folds.max() + 1)) for number in range(DRAWS)])
-        if len(found := found[~np.isnan(found)]):
-            rows.append([size, _unless_flat(mean_interval(found))])
+        aurocs = [held_out_auroc(size, n % (folds.max() + 1)) for n in range(BANKS)]
+        if known := [value for value in aurocs if not np.isnan(value)]:
+            rows.append([size, _unless_flat(mean_interval(known))])
     return {
         "title": "Bank size",
-        "note": f"The initial gate's AUROC on held-out prompts, as a mean over {DRAWS} banks.",
+        "note": f"The initial gate's AUROC on held-out prompts, as a mean over {BANKS} banks.",
         "columns": ["Reference tasks", "AUROC"],
         "rows": rows,
     }
