@@ -7,9 +7,9 @@ import numpy as np
 
 from leash.core.inputs import Floats
 from leash.events import Ending
+from leash.ledger import Cost
 from leash.prompt import Role
 from leash.report.estimates import bounded
-from leash.report.outcomes import Cost
 from leash.report.results import RunResults, StrategyResults, count
 from leash.report.tables import UNKNOWN, Cell, Quantity, ReportTable
 

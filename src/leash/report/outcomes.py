@@ -6,35 +6,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from leash import events
+from leash.ledger import Cost
 from leash.prompt import Role
-from leash.runs.episode_log import EpisodeLog, total_s, total_usd
-
-
-@dataclass(frozen=True, slots=True)
-class Cost:
-    """What some requests cost, in money and in time."""
-
-    usd: float | None
-    model_s: float
-    served: bool
-    """Whether part of that time was a wait for a server."""
-    computed: bool
-    """Part of that time is computing in leash's own process."""
-    unpriced: tuple[str, ...]
-    """The models whose price is unknown."""
-    paid: bool
-    """A provider charged, or may have at a price that is unknown."""
-
-    @classmethod
-    def of(cls, bills: list[events.Billed]) -> Self:
-        return cls(
-            usd=total_usd(bills),
-            model_s=total_s(bills),
-            served=any(bill.usage.provider != "local" for bill in bills),
-            computed=any(bill.usage.provider == "local" for bill in bills),
-            unpriced=tuple({bill.usage.model for bill in bills if bill.cost_usd is None}),
-            paid=any(bill.cost_usd != 0 and not bill.usage.self_hosted for bill in bills),
-        )
+from leash.runs.episode_log import EpisodeLog
 
 
 def ending_of(record: EpisodeLog) -> events.Ending | None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from leash.core.inputs import Floats
 from leash.core.metrics import Bootstrap, Draws, ratio
+from leash.ledger import cost_unit
 from leash.report import estimates
-from leash.report.outcomes import Cost, EpisodeResult
+from leash.report.outcomes import EpisodeResult
 from leash.report.tables import Quantity, Unit
 from leash.strategies import registry
 
@@ -98,7 +99,8 @@ class RunResults:
         self.families = [by_task[task].family for task in self.tasks]
         self.bootstrap = Bootstrap([by_task[task].prompt_id for task in self.tasks])
 
-        self.priced = not _timed([episode.cost for episode in finished])
+        # Costs with no common unit are shown in dollars, where they are unknown.
+        self.priced = cost_unit([episode.cost for episode in finished], allow_latency=True) != "s"
         self.unit: Unit = "usd" if self.priced else "seconds"
         self.cost_name = "cost" if self.priced else "model time"
 
@@ -178,17 +180,6 @@ def comparable(*strategies: StrategyResults) -> bool:
     """Whether errors removed few of their shared tasks. Errors are not random, so they can bias."""
     lost, shared = lost_to_errors(*strategies)
     return lost <= MAX_LOST_SHARE * shared
-
-
-def _timed(costs: list[Cost]) -> bool:
-    """Whether model time stands in for money: none was charged, and all time is of one kind.
-
-    The wait for a server and the computing in this process cannot be set against each other.
-    """
-    prices = [cost.usd for cost in costs]
-    if any(cost.paid for cost in costs) or (None not in prices and any(prices)):
-        return False
-    return not (any(cost.served for cost in costs) and any(cost.computed for cost in costs))
 
 
 def _oracle(weak: StrategyResults, strong: StrategyResults) -> list[EpisodeResult]:
