@@ -32,7 +32,7 @@ from leash.prompt import Generation, Usage
 from leash.runs import Run
 from leash.serve.app import create_app
 from leash.serve.endpoints import Endpoints
-from leash.serve.server import answer_on, listen
+from leash.serve.server import http_server, listen
 from leash.serve.session_manager import SessionManager
 from leash.strategies import registry
 from leash.strong.text_agent import TextAgent
@@ -72,8 +72,8 @@ def gated_desk(folder):
         bank.add(task=str(i), query=rows[0], steps=rows[1:], passed=i % 2 == 0)
     spec, config = registry.gated(leash.fit(bank, budget=0.3, recipe="paper")), Config()
     agents = Agents(WeakModel(Instant(), dialects.get("dom")), Instant())
-    # These random states fit both doors alike.
-    endpoints = Endpoints.of(agents, registry.WEAK, config.episode)
+    # These random states fit both endpoints alike.
+    endpoints = Endpoints.of(agents, config.episode)
     return SessionManager(
         Run.create(Path(folder), {}), spec, endpoints, config.ledger(), config.serve
     )
@@ -90,7 +90,7 @@ def serve(kind, listener, folder):
 
         if kind == "leash":
             app = create_app(gated_desk(folder), "token")
-        await answer_on(listener, app)
+        await http_server(app).serve([listener])
 
     with suppress(KeyboardInterrupt):
         asyncio.run(main())

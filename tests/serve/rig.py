@@ -87,7 +87,9 @@ async def serving(
         policy.save(config.policy)
     spec = deployment.choose(strategy, config, out)
     agents = Agents(weak and weak.as_weak(), strong, manager)
-    endpoints = Endpoints.of(agents, spec, config.episode)
+    endpoints = Endpoints.of(agents, config.episode)
+    if spec.policy:
+        endpoints = endpoints.restricted_to(spec.policy)
     run = Run.create(out, {})
     sessions = SessionManager(
         run, spec, endpoints, config.ledger(run.records(), serving=True), config.serve

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 
 import httpx
 import pytest
@@ -24,6 +25,7 @@ async def test_every_route_but_health_needs_the_token(served):
     api = (await served.http.get(f"{served.root}/openapi.json")).json()
     routes = [(method, path) for path, methods in api["paths"].items() for method in methods]
     routes += [("get", "/docs"), ("get", "/openapi.json"), ("get", "/nowhere")]
+    routes += [("get", "/docs/swagger-ui.css")]
     async with httpx.AsyncClient(base_url=served.root, verify=False) as stranger:
         for given in (b"", b"Bearer", b"Bearer wrong", "Bearer é".encode(), TOKEN.encode()):
             for method, path in routes:
@@ -31,13 +33,17 @@ async def test_every_route_but_health_needs_the_token(served):
                 assert answer.status_code == (200 if path == "/health" else 401), path
 
 
-async def test_a_browsers_password_opens_only_a_docs_page_that_runs_nothing(served):
+async def test_a_browsers_password_opens_only_a_docs_page_that_loads_from_no_other_host(served):
     async with httpx.AsyncClient(base_url=served.root, auth=("", TOKEN), verify=False) as browser:
         page = await browser.get("/docs")
-        assert (await browser.get("/v1/models")).status_code == 401
-    assert "/v1/episodes/{id}/steps" in page.text
-    assert not any(text in page.text for text in ("<script", "http:", "https:", TOKEN))
-    assert "default-src 'none'" in page.headers["content-security-policy"]
+        files = re.findall(r'<(?:script|link)[^>]* (?:src|href)="(.*?)"', page.text)
+        assert files and all(path.startswith("/docs/") for path in files)
+        assert all([(await browser.get(path)).is_success for path in files])
+        for path in ("/v1/models", "/openapi.json"):
+            assert (await browser.get(path)).status_code == 401
+    assert "/v1/episodes/{id}/steps" in page.text and TOKEN not in page.text
+    policy = page.headers["content-security-policy"]
+    assert "default-src 'none'" in policy and not re.search(r"http|\*", policy)
 
 
 async def test_nothing_that_a_request_names_is_fetched(served, tmp_path):

@@ -110,14 +110,14 @@ async def test_a_model_on_this_machine_needs_a_price_too(tmp_path):
             pass
 
 
-async def test_the_gateway_needs_no_dialect_and_the_episode_door_asks_for_one(tmp_path):
+async def test_the_gateway_needs_no_dialect_and_the_episode_api_asks_for_one(tmp_path):
     with ChatServer("Hello.") as upstream:
         free = {"acme-1": {"input": 0, "output": 0}}
         config = parse_config({"strong": upstream.section(), "prices": free})
         async with open_sessions(config, "strong", tmp_path) as sessions:
             assert (
-                not sessions.endpoints.gateway.shut
-                and "`dialect`" in sessions.endpoints.episodes.shut
+                not sessions.endpoints.gateway.disabled_reason
+                and "`dialect`" in sessions.endpoints.episodes.disabled_reason
             )
 
 
@@ -131,8 +131,8 @@ async def test_a_gateways_policy_is_judged_at_the_gateway(tmp_path, monkeypatch)
     scripted.policy(stamp).save(config.policy)
     async with open_sessions(config, "leash", tmp_path) as sessions:
         assert (
-            "of the gateway" in sessions.endpoints.episodes.shut
-            and not sessions.endpoints.gateway.shut
+            "of the gateway" in sessions.endpoints.episodes.disabled_reason
+            and not sessions.endpoints.gateway.disabled_reason
         )
 
     scripted.policy(stamp | {"model": "older"}).save(config.policy)

@@ -268,7 +268,7 @@ async def test_an_outcome_waits_for_the_disk_and_other_episodes_do_not(tmp_path,
         assert (await outcome).json()["score"] == 1
 
 
-async def test_a_policy_opens_only_the_door_it_was_fitted_behind(tmp_path):
+async def test_a_policy_enables_only_the_endpoint_where_it_was_fitted(tmp_path):
     models = {"weak": Model(A), "strong": Model(B)}
     async with serving(tmp_path, **models) as served:
         assert (await served.start()).status_code == 201
@@ -339,11 +339,11 @@ async def test_a_weak_agent_that_cannot_go_on_hands_over(tmp_path, reply, settin
 
 
 async def test_a_page_of_another_kind_than_the_policys_is_refused_and_breaks_nothing(tmp_path):
-    weak, site = Model(A), "https://shop.example"
+    weak, url = Model(A), "https://shop.example"
     on_miniwob = replace(policy(weak.as_weak().stamp), tasks=frozenset({"click-test-seed0"}))
     async with serving(tmp_path, weak=weak, strong=Model(A), fitted=on_miniwob) as served:
         await served.start()
-        refused = await served.step(0, url=site)
+        refused = await served.step(0, url=url)
         assert refused.status_code == 400 and "with a `url`" in refused.text
         assert (await served.step(0)).status_code == 200
-        assert (await served.step(1, url=site)).status_code == 200
+        assert (await served.step(1, url=url)).status_code == 200

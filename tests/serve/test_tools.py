@@ -19,13 +19,13 @@ CALLS = st.builds(
 
 @given(st.lists(CALLS, max_size=3))
 def test_calls_survive_being_written_and_read(calls):
-    reading = tools.read("\n".join(["Some words.", *map(tools.written, calls)]))
-    assert reading == tools.ParsedReply("Some words.", calls)
+    parsed = tools.read("\n".join(["Some words.", *map(tools.write, calls)]))
+    assert parsed == tools.ParsedReply("Some words.", calls)
 
 
 @given(TEXT, st.data())
 def test_a_call_that_is_cut_anywhere_gives_no_call(text, data):
-    whole = tools.written(Function(name="type", arguments=json.dumps({"text": text})))
+    whole = tools.write(Function(name="type", arguments=json.dumps({"text": text})))
     cut = data.draw(st.integers(0, whole.rindex("}")))
     assert not tools.read(whole[:cut]).calls
 
@@ -37,13 +37,13 @@ def test_any_reply_can_be_read(text):
 
 def test_arguments_that_are_not_json_text_break_the_call():
     for value in ('"\\ud800"', "NaN"):
-        assert tools.read(tools.written(Function(name="f", arguments=f'{{"x": {value}}}'))).broken
+        assert tools.read(tools.write(Function(name="f", arguments=f'{{"x": {value}}}'))).broken
 
 
 def test_a_draft_in_the_reasoning_is_not_a_call():
-    draft, real = (tools.written(Function(name=name)) for name in ("draft", "real"))
-    reading = tools.read(f"{draft} <tool_call>{{ no</think>{real}")
-    assert reading == tools.ParsedReply("", [Function(name="real")])
+    draft, real = (tools.write(Function(name=name)) for name in ("draft", "real"))
+    parsed = tools.read(f"{draft} <tool_call>{{ no</think>{real}")
+    assert parsed == tools.ParsedReply("", [Function(name="real")])
 
 
 def test_xml_arguments_take_their_types_from_the_schema():

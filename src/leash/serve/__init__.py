@@ -1,1 +1,1 @@
-"""`leash serve`: two HTTP doors onto the one episode loop."""
+"""`leash serve`: the episode loop behind two HTTP endpoints, the episode API and the gateway."""

@@ -1,16 +1,19 @@
-"""The web app: both doors, behind one guard."""
+"""The FastAPI app, with the routes of both endpoints, the documentation and error handling."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from leash.errors import LeashError
-from leash.serve import docs, episode_api
+from leash.serve import episode_api
 from leash.serve.auth import AuthMiddleware
 from leash.serve.errors import ApiError, ErrorBody
 from leash.serve.gateway import routes
@@ -21,6 +24,11 @@ _NO_ROUTE = (
     "There is no such route. The base URL ends in /v1, and of OpenAI's APIs leash serves only "
     "Chat Completions. /docs lists the routes."
 )
+# Users type the token into the documentation page, so it may reach no other host.
+_DOCS_POLICY = (
+    "default-src 'none'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; connect-src 'self'; frame-ancestors 'none'"
+)
 
 
 def create_app(sessions: SessionManager, token: str) -> FastAPI:
@@ -30,12 +38,13 @@ def create_app(sessions: SessionManager, token: str) -> FastAPI:
         await sessions.aclose()
 
     error = {"model": ErrorBody, "description": "The message names the cause and the remedy."}
-    app = FastAPI(
+    app = FastAPIOffline(
         title="leash",
         version=version("leash-cua"),
         description="Every route but /health needs the header Authorization: Bearer TOKEN.",
         docs_url=None,
         redoc_url=None,
+        static_url="/docs",  # Swagger UI's files.
         redirect_slashes=False,
         responses={"4XX": error, "5XX": error},
         lifespan=lifespan,
@@ -46,26 +55,46 @@ def create_app(sessions: SessionManager, token: str) -> FastAPI:
 
     @app.get("/health", openapi_extra={"security": []})
     async def health() -> dict[str, str]:
-        """Answers once the models are loaded."""
+        """Check that the server is up, which it is once the models are loaded."""
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:
-        """Counts in Prometheus's format."""
+        """Get the server's metrics in Prometheus's format."""
         return Response(generate_latest(sessions.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    async def refuse(request: Request, error: Exception) -> Response:
-        refusal = _refusal(error)
-        sessions.metrics.refused.labels(refusal.code).inc()
-        return refusal.response()
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        # The schema is in the page, because a browser's password does not open /openapi.json.
+        page = get_swagger_ui_html(
+            openapi_url="",
+            title="leash API",
+            swagger_js_url="/docs/swagger-ui-bundle.js",
+            swagger_css_url="/docs/swagger-ui.css",
+            swagger_favicon_url="/docs/favicon.png",
+            swagger_ui_parameters={"spec": app.openapi()},
+        )
+        page.headers["Content-Security-Policy"] = _DOCS_POLICY
+        return page
 
+    def openapi() -> dict[str, Any]:
+        """FastAPI's schema with the token added, since FastAPI cannot see the middleware."""
+        schema = FastAPI.openapi(app)
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}]}
+
+    async def handle_error(request: Request, error: Exception) -> Response:
+        api_error = _as_api_error(error)
+        sessions.metrics.refused.labels(api_error.code).inc()
+        return api_error.response()
+
+    app.openapi = openapi  # type: ignore[method-assign]
     for kind in (LeashError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, refuse)
-    docs.add_to(app)
+        app.add_exception_handler(kind, handle_error)
     return app
 
 
-def _refusal(error: Exception) -> ApiError:
+def _as_api_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error

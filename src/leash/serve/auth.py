@@ -1,4 +1,4 @@
-"""What every request passes first: the token, the size limit and a strict JSON reader."""
+"""The checks on every request: its token, the size of its body, and strict JSON parsing."""
 
 import base64
 import secrets
@@ -15,7 +15,10 @@ from leash.serve.errors import ApiError
 
 
 class AuthMiddleware:
-    """Wraps the whole app, so that no route can forget it and no stranger's body is read."""
+    """ASGI middleware that checks the token and limits the size of the body.
+
+    It wraps the whole app, so no route can leave it out, and no body is read without a token.
+    """
 
     def __init__(self, app: ASGIApp, token: str, max_body_mb: float) -> None:
         self._app = app
@@ -29,15 +32,16 @@ class AuthMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
-        elif refusal := self._refusal(scope["path"], Headers(scope=scope)):
-            await refusal.response()(scope, receive, send)
+        elif error := self._check(scope["path"], Headers(scope=scope)):
+            await error.response()(scope, receive, send)
         else:
-            await self._app(scope, self._limited(receive), send)
+            await self._app(scope, self._size_limited(receive), send)
 
-    def _refusal(self, path: str, headers: Headers) -> ApiError | None:
-        # A browser cannot send a bearer token, so the docs page takes it as a password. No other
-        # route does, because a browser would repeat that password in other sites' requests.
-        in_browser = path == "/docs"
+    def _check(self, path: str, headers: Headers) -> ApiError | None:
+        # A browser cannot send a bearer token, so the docs page and its files take it as a
+        # password. No other route does, because a browser would repeat that password in
+        # requests that other sites make.
+        in_browser = path == "/docs" or path.startswith("/docs/")
         given = _credential(headers.get("authorization", ""), basic=in_browser)
         if path != "/health" and not secrets.compare_digest(given, self._token):
             return ApiError(
@@ -51,7 +55,7 @@ class AuthMiddleware:
             return ApiError(413, "too_large", self._too_large)
         return None
 
-    def _limited(self, receive: Receive) -> Receive:
+    def _size_limited(self, receive: Receive) -> Receive:
         """Count the bytes as they come, since a chunked body declares no length."""
         received = 0
 
@@ -77,15 +81,18 @@ def _credential(authorization: str, *, basic: bool) -> bytes:
 
 
 class StrictRoute(APIRoute):
-    """Refuses what Python's own reader lets in and no log can hold: NaN and lone surrogates."""
+    """A route that refuses JSON with NaN or lone surrogates.
+
+    Python's own parser accepts both, but the event log cannot store them.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
-        async def strictly(request: Request) -> Response:
+        async def handle_strictly(request: Request) -> Response:
             return await handle(_StrictRequest(request.scope, request.receive))
 
-        return strictly
+        return handle_strictly
 
 
 class _StrictRequest(Request):

@@ -1,71 +1,70 @@
-"""The same two models, as each door needs them."""
+"""The agents and episode settings of each endpoint, and whether it can be used."""
 
+import sys
 from dataclasses import dataclass, replace
+from typing import Self
 
 from leash.agent.episode import Agents, EpisodeSettings
 from leash.core import Policy
 from leash.errors import LeashError
 from leash.serve.gateway.dialect import PassThrough
-from leash.serve.gateway.provider import GatewayProvider
 from leash.serve.session import ClientOutcome, ManagerRequiringScreen
-from leash.strategies import StrategySpec
 
-_UNLIMITED = 10_000
-_COLLECT = "`leash serve --strategy weak` collects a bank through either door."
+_COLLECT = "`leash serve --strategy weak` collects a bank through either endpoint."
 _ONLY_AT = "The policy was fitted on the prompts of the {}, and holds only there. " + _COLLECT
+_CLIENT_GONE = ClientOutcome(error="The client went away without reporting an outcome.")
+_NO_LIMITS = dict.fromkeys(("weak_steps", "strong_steps", "stuck_after"), sys.maxsize)
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """How the episodes of one endpoint are run."""
+
     agents: Agents
     settings: EpisodeSettings
-    silence: ClientOutcome
-    """What it means when a client is never heard from again."""
-    shut: str | None = None
-    """Why this door cannot be used with the config and policy."""
-
-    @property
-    def needs_screenshots(self) -> bool:
-        return bool(self.agents.weak and self.agents.weak.dialect.needs_screenshot)
+    on_timeout: ClientOutcome
+    """The outcome of an episode whose client sends nothing more."""
+    disabled_reason: str | None = None
+    """Why this endpoint cannot be used with the config and policy, or None if it can."""
 
 
 @dataclass(frozen=True)
 class Endpoints:
+    """The server's two endpoints, which share the same models."""
+
     episodes: Endpoint
     gateway: Endpoint
 
     @classmethod
     def of(
-        cls, agents: Agents, spec: StrategySpec, settings: EpisodeSettings, mute: str | None = None
-    ) -> "Endpoints":
-        """A policy holds for one kind of prompt, so it opens only the door it was fitted behind."""
-        manager = agents.manager
-        sighted = replace(
-            agents, manager=manager and (lambda *a: ManagerRequiringScreen(manager(*a)))
+        cls, agents: Agents, settings: EpisodeSettings, no_dialect_reason: str | None = None
+    ) -> Self:
+        if manager := agents.manager:
+            agents = replace(agents, manager=lambda *args: ManagerRequiringScreen(manager(*args)))
+        weak = replace(agents.weak, dialect=PassThrough()) if agents.weak else None
+        # A gateway client owns its loop, so only the client may end a conversation.
+        unlimited = settings.model_copy(update=_NO_LIMITS | {"when_hopeless": "go_on"})
+        return cls(
+            episodes=Endpoint(agents, settings, _CLIENT_GONE, no_dialect_reason),
+            gateway=Endpoint(Agents(weak, agents.strong), unlimited, ClientOutcome()),
         )
-        vanished = ClientOutcome(error="The client went away without reporting an outcome.")
-        episodes = Endpoint(sighted, settings, vanished, mute)
 
-        chat = Agents(
-            agents.weak and replace(agents.weak, dialect=PassThrough()),
-            agents.strong and GatewayProvider(agents.strong),
-        )
-        # A gateway's client owns its loop, so only the client may end it.
-        endless = dict.fromkeys(("weak_steps", "strong_steps", "stuck_after"), _UNLIMITED)
-        tireless = settings.model_copy(update={**endless, "when_hopeless": "go_on"})
-        gateway = Endpoint(chat, tireless, ClientOutcome())
-        if not spec.policy:
-            return cls(episodes, gateway)
-        if spec.policy.stamp.get("dialect") == PassThrough.name:
-            _check(spec.policy, gateway)
-            return cls(replace(episodes, shut=_ONLY_AT.format("gateway")), gateway)
-        _check(spec.policy, episodes)
-        return cls(episodes, replace(gateway, shut=_ONLY_AT.format("episode API")))
+    def restricted_to(self, policy: Policy) -> Self:
+        """Check the policy at the endpoint where it was fitted, and disable the other."""
+        if policy.stamp.get("dialect") == PassThrough.name:
+            _check(policy, self.gateway)
+            return replace(self, episodes=_disabled(self.episodes, fitted_at="gateway"))
+        _check(policy, self.episodes)
+        return replace(self, gateway=_disabled(self.gateway, fitted_at="episode API"))
+
+
+def _disabled(endpoint: Endpoint, fitted_at: str) -> Endpoint:
+    return replace(endpoint, disabled_reason=_ONLY_AT.format(fitted_at))
 
 
 def _check(policy: Policy, endpoint: Endpoint) -> None:
-    if endpoint.shut:
-        raise LeashError(endpoint.shut)
+    if endpoint.disabled_reason:
+        raise LeashError(endpoint.disabled_reason)
     assert endpoint.agents.weak
     try:
         policy.check(endpoint.agents.weak.stamp)

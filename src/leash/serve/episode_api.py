@@ -1,4 +1,4 @@
-"""The episode API: the client shows its screen and carries out the actions."""
+"""The routes of the episode API, whose client sends its screen and carries out the actions."""
 
 import asyncio
 import math
@@ -14,32 +14,24 @@ from leash.dialects.variants import check_page
 from leash.errors import BadAction, LeashError
 from leash.observation import Observation
 from leash.runs.episode_log import total_usd
+from leash.serve import schema
 from leash.serve.auth import StrictRoute
 from leash.serve.errors import ApiError
 from leash.serve.images import read_image
-from leash.serve.schema import (
-    EpisodeOutcomeRequest,
-    GateResponse,
-    Id,
-    Screen,
-    StartRequest,
-    StatusResponse,
-    StepRequest,
-    StepResponse,
-)
 from leash.serve.session import ClientOutcome, Session, StepResult
 from leash.serve.session_manager import SessionManager
 from leash.tasks import Task
 
-TEXT_SCREEN = (1280, 720)
-"""Stands in for the size of a page that came with neither a size nor a screenshot."""
+DEFAULT_SCREEN_SIZE = (1280, 720)
+"""The size assumed for a page that came with neither a size nor a screenshot."""
 
 
 def router(sessions: SessionManager) -> APIRouter:
     routes = APIRouter(prefix="/v1/episodes", route_class=StrictRoute)
+    weak = sessions.endpoints.episodes.agents.weak
 
-    @routes.post("", status_code=201, responses={200: {"model": StatusResponse}})
-    async def start(body: StartRequest, response: Response) -> StatusResponse:
+    @routes.post("", status_code=201, responses={200: {"model": schema.StatusResponse}})
+    async def start(body: schema.StartRequest, response: Response) -> schema.StatusResponse:
         """Start an episode. An id that is open or finished gets 200 and its status instead."""
         task = Task(
             id=body.id or uuid.uuid4().hex, instruction=body.instruction, family=body.family
@@ -55,19 +47,19 @@ def router(sessions: SessionManager) -> APIRouter:
             response.status_code = 200
             return await status(task.id)
         sessions.open(sessions.endpoints.episodes, task, past)
-        return StatusResponse(id=task.id, status="open", step=0)
+        return schema.StatusResponse(id=task.id, status="open", step=0)
 
     @routes.post("/{id}/steps")
-    async def step(id: Id, body: StepRequest) -> StepResponse:
-        """Show the screen and get the next actions."""
+    async def step(id: schema.Id, body: schema.StepRequest) -> schema.StepResponse:
+        """Send the screen and get the next actions."""
         seen = await _observation(sessions, body)
-        session = await _open(sessions, id)
+        session = await _open_session(sessions, id)
         if body.step < session.steps:
-            answer = await session.answer(body.step)
+            result = await session.result(body.step)
         elif body.step > session.steps or session.busy:
             expected = session.steps - session.busy
             raise ApiError(409, "out_of_order", f"Send step {expected} before step {body.step}.")
-        elif sessions.endpoints.episodes.needs_screenshots and not seen.screenshot:
+        elif weak and weak.dialect.needs_screenshot and not seen.screenshot:
             raise ApiError(
                 400, "bad_request", "The weak model reads pictures. Send a `screenshot`."
             )
@@ -76,40 +68,40 @@ def router(sessions: SessionManager) -> APIRouter:
                 _check_first_page(sessions, seen)
             refused = body.error if body.step else None
             seen = replace(seen, error=refused, executed=body.executed)
-            answer = await session.ask(replace(seen, instruction=session.task.instruction))
-        return _turn(answer)
+            result = await session.ask(replace(seen, instruction=session.task.instruction))
+        return _step_response(result)
 
     @routes.post("/{id}/outcome")
-    async def outcome(id: Id, body: EpisodeOutcomeRequest) -> StatusResponse:
+    async def outcome(id: schema.Id, body: schema.EpisodeOutcomeRequest) -> schema.StatusResponse:
         """Say how the episode went, which closes it. A later score replaces an earlier one."""
         last = await _observation(sessions, body.last) if body.last else None
         if last and (session := await sessions.find(id)):
             last = replace(last, instruction=session.task.instruction)
         reported = ClientOutcome(body.score, body.origin, body.error, last)
-        return StatusResponse.of(id, await sessions.report(id, reported))
+        return schema.StatusResponse.of(id, await sessions.report(id, reported))
 
     @routes.get("/{id}")
-    async def status(id: Id) -> StatusResponse:
-        """Where an episode stands. Closed ones are read from the log, also after a restart."""
+    async def status(id: schema.Id) -> schema.StatusResponse:
+        """Get an episode's status. Closed ones are read from the log, also after a restart."""
         session = await sessions.find(id)
         if session and not session.steps:
-            return StatusResponse(id=id, status="open", step=0)
+            return schema.StatusResponse(id=id, status="open", step=0)
         next_step = session.steps - session.busy if session else None
-        return StatusResponse.of(id, sessions.known(id), next_step=next_step)
+        return schema.StatusResponse.of(id, sessions.require_record(id), next_step=next_step)
 
     return routes
 
 
-async def _open(sessions: SessionManager, task_id: str) -> Session:
+async def _open_session(sessions: SessionManager, task_id: str) -> Session:
     if session := await sessions.find(task_id):
         return session
-    if error := sessions.known(task_id).error:
+    if error := sessions.require_record(task_id).error:
         raise ApiError(410, "broken", f"Start the episode again. It ended in an error: {error}")
     raise ApiError(409, "finished", "The episode has finished. Start another, under a new id.")
 
 
 def _check_first_page(sessions: SessionManager, seen: Observation) -> None:
-    """The loop checks this too, but would break the episode over a fault of the request."""
+    """Refuse a page that the policy does not hold for. The loop would break the episode instead."""
     try:
         if sessions.spec.policy:
             check_page(sessions.spec.policy, seen.url)
@@ -117,46 +109,46 @@ def _check_first_page(sessions: SessionManager, seen: Observation) -> None:
         raise ApiError(400, "bad_request", str(error)) from error
 
 
-async def _observation(sessions: SessionManager, body: Screen) -> Observation:
+async def _observation(sessions: SessionManager, body: schema.ClientScreen) -> Observation:
     screenshot, limit = None, sessions.settings.max_image_megapixels
     if body.screenshot is not None:
         screenshot = await asyncio.to_thread(read_image, body.screenshot, limit)
     return Observation(
         instruction="",
-        screen=body.screen or (screenshot.size if screenshot else TEXT_SCREEN),
+        screen=body.screen or (screenshot.size if screenshot else DEFAULT_SCREEN_SIZE),
         screenshot=screenshot,
         elements=tuple(body.elements),
         url=body.url,
     )
 
 
-def _turn(answer: StepResult) -> StepResponse:
-    turn = answer.turn
-    finishes = any(isinstance(action, Finish) for action in answer.actions)
-    return StepResponse(
-        step=answer.step,
-        actions=[_spelt(action) for action in answer.actions],
-        # A client that has no person, or has never heard of one, then ends the episode.
-        done=answer.over or finishes or answer.needs_person is not None,
-        needs_person=answer.needs_person,
+def _step_response(result: StepResult) -> schema.StepResponse:
+    turn = result.turn
+    finishes = any(isinstance(action, Finish) for action in result.actions)
+    return schema.StepResponse(
+        step=result.step,
+        actions=[_with_standard_keys(action) for action in result.actions],
+        # `done` is also set at a pause, so that a client with no person ends the episode.
+        done=result.over or finishes or result.needs_person is not None,
+        needs_person=result.needs_person,
         actor=turn.actor if turn else None,
         reply=turn.reply if turn else "",
         problem=turn.problem if turn else None,
         gates=[
-            GateResponse(
+            schema.GateDecision(
                 gate=gated.gate,
                 score=gated.score,
                 threshold=gated.threshold if math.isfinite(gated.threshold) else None,
                 fired=gated.fired,
             )
-            for gated in answer.gates
+            for gated in result.gates
         ],
-        cost_usd=total_usd(answer.bills),
+        cost_usd=total_usd(result.bills),
     )
 
 
-def _spelt(action: Action) -> Action:
-    """With one name for each key, so that no client needs the models' many spellings."""
+def _with_standard_keys(action: Action) -> Action:
+    """Give each key its standard name, so that clients need not know the models' spellings."""
     with suppress(BadAction):  # The client refuses an unknown key, as any environment would.
         if isinstance(action, Key | Hold):
             return action.model_copy(update={"keys": key_names.chord(action.keys)})

@@ -1,4 +1,4 @@
-"""Errors as clients get them, in the shape that OpenAI's own clients read."""
+"""The errors that clients get, in the JSON shape that OpenAI's client libraries read."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,8 @@ from leash.errors import LeashError
 
 
 class ApiError(LeashError):
+    """An error to send to the client, with its HTTP status and a machine-readable code."""
+
     def __init__(
         self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -17,15 +19,19 @@ class ApiError(LeashError):
 
     def response(self) -> JSONResponse:
         kind = "server_error" if self.status >= 500 else "invalid_request_error"
-        body = ErrorBody(error=Problem(message=str(self), type=kind, code=self.code))
+        body = ErrorBody(error=ErrorDetail(message=str(self), type=kind, code=self.code))
         return JSONResponse(body.model_dump(), self.status, self.headers)
 
 
-class Problem(BaseModel):
+class ErrorDetail(BaseModel):
+    """What went wrong: `message` is for people, and `code` is for programs."""
+
     message: str
     type: str
     code: str
 
 
 class ErrorBody(BaseModel):
-    error: Problem
+    """The body of every error response."""
+
+    error: ErrorDetail

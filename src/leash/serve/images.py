@@ -1,4 +1,4 @@
-"""Images out of requests. Only bytes in the request count: nothing it names is ever fetched."""
+"""Decodes and checks the images in requests, without ever fetching a URL or opening a file."""
 
 import base64
 import io
@@ -13,7 +13,7 @@ _DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
 
 
 def read_image(encoded: str, max_megapixels: float) -> Screenshot:
-    """From base64 or a data URL. The size is checked before any pixel is decoded."""
+    """Read an image from base64 or a data URL, and check its size before decoding any pixel."""
     prefix = _DATA_URL.match(encoded)
     try:
         content = base64.b64decode(encoded[prefix.end() if prefix else 0 :], validate=True)
@@ -34,7 +34,7 @@ def read_image(encoded: str, max_megapixels: float) -> Screenshot:
         image = PIL.Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "WEBP", "GIF"])
         if image.width * image.height > max_megapixels * 1e6:
             raise too_large
-        return Screenshot(_intact(image, content))
+        return Screenshot(_verified(image, content))
     except PIL.Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, SyntaxError, ValueError) as error:
@@ -43,8 +43,8 @@ def read_image(encoded: str, max_megapixels: float) -> Screenshot:
         ) from error
 
 
-def _intact(image: PIL.Image.Image, content: bytes) -> bytes:
-    """The image as a PNG or JPEG, after the cheapest check that all of it is there."""
+def _verified(image: PIL.Image.Image, content: bytes) -> bytes:
+    """The image as a PNG or JPEG, after the cheapest check that it is not truncated."""
     if image.format == "PNG":
         image.verify()
         return content

@@ -1,16 +1,19 @@
-"""Prometheus metrics, counted from the same events as the log."""
+"""The server's Prometheus metrics, counted from the events that are written to the log."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from leash import events
 from leash.runs import EpisodeLog
 
-_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80)
+_BUCKETS_S = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80)
 
 
-class Metrics:
+class ServerMetrics:
+    """The counters and gauges that /metrics shows."""
+
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self.registry = registry
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"leash_{name}", meaning, labels, registry=registry)
@@ -31,7 +34,7 @@ class Metrics:
         self._cost = counter("cost_usd", "Dollars spent at known prices", "role")
         self._unpriced = counter("unpriced_requests", "Model requests of unknown price", "role")
         self._latency = Histogram(
-            "leash_model_seconds", "Model requests", ["role"], registry=registry, buckets=_SECONDS
+            "leash_model_seconds", "Model requests", ["role"], registry=registry, buckets=_BUCKETS_S
         )
 
     def count(self, event: events.Event) -> None:

@@ -1,4 +1,4 @@
-"""The gate of a conversation that may pause, and go on later from its log."""
+"""The gated strategy for gateway conversations, which can pause and resume from their log."""
 
 from contextlib import suppress
 
@@ -13,7 +13,7 @@ from leash.transcript import Transcript
 
 
 class ResumableGatedStrategy(GatedStrategy):
-    """The leash strategy, which `resume` brings back to where a conversation paused."""
+    """The leash strategy, able to restore its gate from the log of a paused conversation."""
 
     def __init__(
         self, policy: Policy, settings: GateSettings, seed: str, tracker: Tracker | None = None
@@ -22,10 +22,10 @@ class ResumableGatedStrategy(GatedStrategy):
         self._tracker = tracker
         self._mid_task = False
         self._counted: EpisodeLog | None = None
-        """The conversation as it was when the tracker last heard of it."""
+        """The conversation's log at its last pause, which is when the tracker counted it."""
 
     def resume(self, past: EpisodeLog, run: Run, *, handed_over: bool) -> None:
-        """Show the gate all that it saw before the pause, since its scores depend on that."""
+        """Replay the earlier steps to the gate, since its later scores depend on them."""
         self._mid_task = bool(past.of(events.Acted))
         first_query = past.of(events.Queried)[:1]
         later = (event for event in past.events if not isinstance(event, events.Queried))
@@ -35,16 +35,17 @@ class ResumableGatedStrategy(GatedStrategy):
                 self._replay(event, run)
         if handed_over:
             self.first = "strong"
-        # A held rate may have moved the thresholds since, so what fired just now does not count.
+        # `hold_rate` may have moved the thresholds, so what fired in the replay does not count.
         self._gate.escalated = self.first == "strong"
         if ends := [i for i, event in enumerate(past.log) if isinstance(event, events.Ended)]:
             self._counted = EpisodeLog(past.log[: ends[-1]])
 
     async def route(self, transcript: Transcript, query: State, meter: Meter) -> Decision | None:
-        """The initial gate was calibrated on first prompts, so it is never asked in mid-task."""
+        """Skip the initial gate in mid-task, because it was calibrated on first prompts."""
         return None if self._mid_task else await super().route(transcript, query, meter)
 
     def finish(self) -> None:
+        """Count the conversation once, and correct the count if it escalated after a pause."""
         if self._counted is None:
             super().finish()
         elif self._tracker and self._gate.escalated and not self._counted.handed_over:

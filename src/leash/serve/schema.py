@@ -1,4 +1,4 @@
-"""What clients send and get at the episode door. Outcomes are the same at both doors."""
+"""The request and response bodies of the episode API. The gateway shares those for outcomes."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -12,20 +12,22 @@ from leash.transcript import Actor
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$"
 
-WHOLE = BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)
-"""To JSON Schema 7.0 is an integer, and some languages write every number that way."""
+WHOLE_NUMBER = BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)
+"""Accepts 7.0 as 7, as JSON Schema does, since some languages write every number that way."""
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
-Pixels = Annotated[int, Field(ge=1, le=32_768, strict=True), WHOLE]
-Count = Annotated[int, Field(ge=0, le=100_000), WHOLE]
-Edge = Annotated[float, Field(ge=-1e9, le=1e9, strict=True), AfterValidator(round)]
+Pixels = Annotated[int, Field(ge=1, le=32_768, strict=True), WHOLE_NUMBER]
+Count = Annotated[int, Field(ge=0, le=100_000), WHOLE_NUMBER]
+RoundedPixels = Annotated[float, Field(ge=-1e9, le=1e9, strict=True), AfterValidator(round)]
 
 
-class _Body(BaseModel):
+class _StrictBody(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
 
-class StartRequest(_Body):
+class StartRequest(_StrictBody):
+    """A request to start an episode."""
+
     instruction: str = Field(min_length=1, max_length=100_000)
     id: Id | None = None
     """Your own name for the task. Starting it again resumes it, or says that it is finished."""
@@ -40,11 +42,13 @@ class PageElement(Element):
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
-    box: tuple[Edge, Edge, Edge, Edge] | None = None  # type: ignore[assignment]
+    box: tuple[RoundedPixels, RoundedPixels, RoundedPixels, RoundedPixels] | None = None  # type: ignore[assignment]
     """Left, top, width and height. A browser's fractions are rounded."""
 
 
-class Screen(_Body):
+class ClientScreen(_StrictBody):
+    """The client's screen, as a screenshot, a list of elements or both."""
+
     screenshot: str | None = None
     """A PNG, JPEG, WebP or GIF, as base64 or a base64 data URL."""
     elements: list[PageElement] = Field([], max_length=20_000)
@@ -55,23 +59,27 @@ class Screen(_Body):
     """The page's address. It is logged and never fetched."""
 
 
-class StepRequest(Screen):
+class StepRequest(ClientScreen):
+    """A request for the next actions, with the client's current screen."""
+
     step: Count
-    """0 at first, then one more each time. Sending a number again gets the same answer, free."""
+    """0 at first, then one more each time. A repeated number gets the same answer at no cost."""
     error: str | None = Field(None, max_length=10_000)
     """Why one of the last actions could not be carried out."""
     executed: Count = 0
     """With `error`: how many actions ran before that one."""
 
 
-_BOTH: dict[str, Any] = {
+_SCORE_AND_ERROR: dict[str, Any] = {
     "required": ["score", "error"],
     "properties": {"score": {"type": "number"}, "error": {"type": "string"}},
 }
 
 
-class OutcomeRequest(_Body):
-    model_config = ConfigDict(json_schema_extra={"not": _BOTH})
+class OutcomeRequest(_StrictBody):
+    """A client's report of how an episode or conversation went."""
+
+    model_config = ConfigDict(json_schema_extra={"not": _SCORE_AND_ERROR})
 
     score: float | None = Field(None, ge=0, le=1)
     """From 0 to 1. Without it the episode stays out of the bank, unless a Manager judges it."""
@@ -81,18 +89,22 @@ class OutcomeRequest(_Body):
     """Your side broke, say by losing its VM. The episode then never counts as a failure."""
 
     @model_validator(mode="after")
-    def _one_verdict(self) -> Self:
+    def _score_or_error(self) -> Self:
         if self.score is not None and self.error is not None:
             raise ValueError("give a score or an error, not both")
         return self
 
 
 class EpisodeOutcomeRequest(OutcomeRequest):
-    last: Screen | None = None
+    """A client's report of how an episode went, optionally with its last screen."""
+
+    last: ClientScreen | None = None
     """The screen after the last actions, which a Manager needs to judge the episode."""
 
 
-class StatusResponse(_Body):
+class StatusResponse(_StrictBody):
+    """The current state of an episode or conversation."""
+
     id: str
     status: Literal["open", "finished", "error"]
     step: int
@@ -107,7 +119,7 @@ class StatusResponse(_Body):
 
     @classmethod
     def of(cls, name: str, record: EpisodeLog, *, next_step: int | None = None) -> Self:
-        """Only an open episode has a `next_step`."""
+        """Read the status from a log. Give `next_step` if and only if the episode is open."""
         closed: Literal["finished", "error"] = "finished" if record.ended else "error"
         return cls(
             id=name,
@@ -121,16 +133,20 @@ class StatusResponse(_Body):
         )
 
 
-class GateResponse(_Body):
+class GateDecision(_StrictBody):
+    """One comparison of a gate's score with its threshold."""
+
     gate: events.GateName
     score: float
-    """Higher speaks for handing over."""
+    """A higher score favours handing over to the strong agent."""
     threshold: float | None
     """Null for a gate that always or never fires."""
     fired: bool
 
 
-class StepResponse(_Body):
+class StepResponse(_StrictBody):
+    """The actions for one step, and how they were chosen."""
+
     step: int
     actions: list[Action]
     """Carry them out in order. There are none when a reply was unreadable: just go on."""
@@ -143,6 +159,6 @@ class StepResponse(_Body):
     """The model's own words."""
     problem: str | None
     """Why the reply could not be read."""
-    gates: list[GateResponse]
+    gates: list[GateDecision]
     cost_usd: float | None
-    """Of this step. Null when a price is unknown."""
+    """The cost of this step. Null when a price is unknown."""

@@ -1,4 +1,4 @@
-"""From a config to a listening server, and back to a closed log."""
+"""Starts the HTTP server from a config, and closes its models and logs when it stops."""
 
 import os
 import re
@@ -42,26 +42,24 @@ async def serve(
                 ("episode API", sessions.endpoints.episodes),
                 ("gateway", sessions.endpoints.gateway),
             ):
-                if endpoint.shut:
-                    tell(f"The {name} is shut. {endpoint.shut}")
-            await answer_on(listener, create_app(sessions, token))
-
-
-async def answer_on(listener: socket.socket, app: FastAPI) -> None:
-    await http_server(app).serve([listener])
+                if endpoint.disabled_reason:
+                    tell(f"The {name} is disabled. {endpoint.disabled_reason}")
+            await http_server(create_app(sessions, token)).serve([listener])
 
 
 @asynccontextmanager
 async def open_sessions(config: Config, strategy: str, out: Path) -> AsyncIterator[SessionManager]:
     config = as_started(config, out)
     spec = deployment.choose(strategy, config, out)
-    loadable, mute = deployment.muted(config, weak=spec.weak, strong=spec.strong)
+    loadable, no_dialect_reason = deployment.muted(config, weak=spec.weak, strong=spec.strong)
     models = ModelLoader(loadable)
     async with AsyncExitStack() as resources:
         resources.push_async_callback(models.aclose)
         # Loaded first, so that a config that cannot work leaves no run behind to conflict with.
         agents = await models.agents(replace(spec, policy=None))
-        endpoints = Endpoints.of(agents, spec, config.episode, mute)
+        endpoints = Endpoints.of(agents, config.episode, no_dialect_reason)
+        if spec.policy:
+            endpoints = endpoints.restricted_to(spec.policy)
         run = Run.create(out, config.model_dump(mode="json"))
         resources.callback(run.close)
         setup = {
@@ -90,7 +88,7 @@ def http_server(app: FastAPI) -> uvicorn.Server:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Taken before the models load, so that a busy port is reported at once."""
+    """Open the listening socket. Do so before the models load, to report a busy port at once."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)

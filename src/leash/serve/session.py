@@ -1,4 +1,4 @@
-"""An HTTP client as the loop's environment."""
+"""One open episode, in which an HTTP client plays the part of the loop's environment."""
 
 import asyncio
 import time
@@ -14,14 +14,13 @@ from leash.observation import Observation
 from leash.prompt import Generation, Role, Usage
 from leash.protocols import BillableT, EventSink, Manager, Meter
 from leash.serve.errors import ApiError
-from leash.serve.gateway.dialect import ChatObservation
 from leash.tasks import Task
 from leash.transcript import Transcript
 
 
 @dataclass(frozen=True)
 class ClientOutcome:
-    """How a client's episode came to its end. With neither score nor error it is unjudged."""
+    """The outcome that ends a client's episode. With neither score nor error it is unjudged."""
 
     score: float | None = None
     origin: events.Origin = "checker"
@@ -46,7 +45,10 @@ class StepResult:
 
 
 class StepCollector:
-    """The episode's journal and meter, listening in for what the client is told."""
+    """A wrapper of an episode's event sink and meter that collects what each step's response needs.
+
+    `listener` is called with every event once it is logged.
+    """
 
     def __init__(
         self,
@@ -60,16 +62,14 @@ class StepCollector:
         self._generations: dict[str, Generation] = {}
         self.store = sink.store
         self.origin: events.Origin = "checker"
-        self.client_prompt = ""
+        """Who gave the score that the client reported."""
         self.ended = False
         self.weak_failed = False
         """Whether the latest request that failed was the weak agent's, and not at a cap."""
 
     def append(self, event: events.Event) -> None:
-        if isinstance(event, events.Started):
-            event = event.model_copy(update={"client_prompt": self.client_prompt})
-        elif isinstance(event, events.Ended) and event.origin == "checker":
-            # The loop takes any score from its environment for a checker's.
+        if isinstance(event, events.Ended) and event.origin == "checker":
+            # The loop assumes that every score from its environment is a checker's.
             event = event.model_copy(update={"origin": self.origin})
         self._sink.append(event)
         self.ended |= isinstance(event, events.Ended)
@@ -88,79 +88,78 @@ class StepCollector:
             self._generations[role] = replace(reply, state=None)
         return reply
 
-    def explained(self, answer: StepResult) -> StepResult:
-        """With what has been logged since the last answer."""
-        heard, self._events = self._events, []
-        turn = next((e for e in reversed(heard) if isinstance(e, events.Proposed)), None)
+    def with_details(self, result: StepResult) -> StepResult:
+        """Add the turn, gate decisions and bills that were logged since the previous step."""
+        logged, self._events = self._events, []
+        turn = next((e for e in reversed(logged) if isinstance(e, events.Proposed)), None)
         return replace(
-            answer,
+            result,
             turn=turn,
             generation=self._generations.get(turn.actor) if turn else None,
-            gates=tuple(event for event in heard if isinstance(event, events.Gated)),
-            bills=tuple(event for event in heard if isinstance(event, events.Billed)),
+            gates=tuple(event for event in logged if isinstance(event, events.Gated)),
+            bills=tuple(event for event in logged if isinstance(event, events.Billed)),
         )
 
 
 class Session:
-    """One open episode: `ask` and `close` face the client, and the rest faces the loop.
+    """One open episode, which passes observations and actions between a client and the loop.
 
-    The loop runs apart from any request, so a dropped connection loses nothing. Its retry
-    finds the answer waiting.
+    Routes call `ask`, `result` and `close`. To the loop it is the `EnvironmentHost`, the
+    `Environment` and the `Person`. The loop runs in a task of its own, so a dropped connection
+    loses nothing, and the client's retry finds the result waiting.
     """
 
     def __init__(
-        self, task: Task, tap: StepCollector, idle_s: float, silence: ClientOutcome
+        self, task: Task, collector: StepCollector, idle_s: float, on_timeout: ClientOutcome
     ) -> None:
-        self.task, self.tap = task, tap
-        self.silence = silence
-        """What it means when the client is never heard from again."""
+        self.task, self.collector = task, collector
+        self.on_timeout = on_timeout
+        """The outcome to close with if the client sends nothing more."""
         self.outcome: ClientOutcome | None = None
-        self.earlier_steps = 0
-        """How many steps a resumed conversation took before its pause."""
-        self.heard_at = time.monotonic()
+        self.answered_at = time.monotonic()
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._idle_s = idle_s
         self._inbox: asyncio.Queue[Observation | None] = asyncio.Queue()
-        self._answers: list[asyncio.Future[StepResult | ApiError]] = []
+        self._results: list[asyncio.Future[StepResult | ApiError]] = []
         self._screen = (1, 1)
         self._over = False
         self._after_help: Observation | None = None
-        self._shown: Observation | None = None
-        """The observation that the loop is working on."""
 
     @property
     def steps(self) -> int:
-        return len(self._answers)
+        return len(self._results)
 
     @property
     def busy(self) -> bool:
-        return bool(self._answers) and not self._answers[-1].done()
+        """Whether the loop is still working on the latest step."""
+        return bool(self._results) and not self._results[-1].done()
 
     def ask(self, observation: Observation) -> Awaitable[StepResult]:
         """Begin the next step, which the caller may do only while the session is not busy."""
-        self._answers.append(asyncio.get_running_loop().create_future())
+        self._results.append(asyncio.get_running_loop().create_future())
         self._screen = observation.screen
         if self._over:
             self._reply((), over=True)
         else:
             self._inbox.put_nowait(observation)
-        return self.answer(self.steps - 1)
+        return self.result(self.steps - 1)
 
-    async def answer(self, step: int) -> StepResult:
-        answer = await asyncio.shield(self._answers[step])
-        if isinstance(answer, ApiError):
-            raise answer
-        return answer
+    async def result(self, step: int) -> StepResult:
+        result = await asyncio.shield(self._results[step])
+        if isinstance(result, ApiError):
+            raise result
+        return result
 
     def close(self, outcome: ClientOutcome) -> None:
+        """Tell the loop to end with this outcome, unless it already has one."""
         if self.outcome is None:
-            self.outcome, self.tap.origin = outcome, outcome.origin
+            self.outcome, self.collector.origin = outcome, outcome.origin
             self._inbox.put_nowait(None)
 
-    def finish(self, refusal: ApiError) -> None:
-        """The loop has stopped. Whoever still waits for a step gets `refusal`."""
+    def finish(self, error: ApiError) -> None:
+        """Mark the loop as stopped. A request that still waits for a step gets `error`."""
         if self.busy:
-            self._answers[-1].set_result(refusal)
+            self._results[-1].set_result(error)
         self.closed.set_result(None)
 
     @asynccontextmanager
@@ -168,65 +167,62 @@ class Session:
         yield self
 
     async def aclose(self) -> None:
-        self.close(self.silence)
+        self.close(self.on_timeout)
 
     async def reset(self) -> Observation:
-        self._shown = await self._hear() or self._last_look(0)
-        return self._shown
+        return await self._receive() or self._final_observation(0)
 
     async def step(self, actions: Sequence[Action]) -> Observation:
         observation, self._after_help = self._after_help, None
         if observation is None:
             self._reply(actions, over=False)
-            observation = await self._hear() or self._last_look(len(actions))
+            observation = await self._receive() or self._final_observation(len(actions))
         ran = len(actions) if observation.error is None else observation.executed
-        self._shown = replace(observation, executed=min(ran, len(actions)))
-        return self._shown
+        return replace(observation, executed=min(ran, len(actions)))
 
     async def ask_person(self, transcript: Transcript, reason: str) -> Sequence[Action] | None:
-        """The person is at the client's screen, so their work arrives as its next observation."""
+        """Pause for a person at the client's screen, whose work shows in the next observation."""
         self._reply((), over=False, needs_person=reason)
-        self._after_help = await self._hear()
+        self._after_help = await self._receive()
         return () if self._after_help else None
 
     async def score(self) -> float | None:
         self._over = True
         self._reply((), over=True)
         while self.outcome is None:
-            await self._hear()
-        return self._verdict().score
+            await self._receive()
+        return self._outcome_or_raise().score
 
     def _reply(
         self, actions: Sequence[Action], *, over: bool, needs_person: str | None = None
     ) -> None:
         if self.busy:
-            self.heard_at = time.monotonic()
-            answer = StepResult(self.steps - 1, tuple(actions), over, needs_person=needs_person)
-            self._answers[-1].set_result(self.tap.explained(answer))
-            if isinstance(self._shown, ChatObservation):
-                self._shown.release()
+            self.answered_at = time.monotonic()
+            result = StepResult(self.steps - 1, tuple(actions), over, needs_person=needs_person)
+            self._results[-1].set_result(self.collector.with_details(result))
 
-    async def _hear(self) -> Observation | None:
-        expiry = asyncio.get_running_loop().call_later(self._idle_s, self.close, self.silence)
+    async def _receive(self) -> Observation | None:
+        """Wait for the client's next observation. None means that the session was closed."""
+        expiry = asyncio.get_running_loop().call_later(self._idle_s, self.close, self.on_timeout)
         try:
             return await self._inbox.get()
         finally:
             expiry.cancel()
 
-    def _verdict(self) -> ClientOutcome:
+    def _outcome_or_raise(self) -> ClientOutcome:
         assert self.outcome
         if self.outcome.error is not None:
             raise EnvironmentBroken(self.outcome.error)
         return self.outcome
 
-    def _last_look(self, executed: int) -> Observation:
+    def _final_observation(self, executed: int) -> Observation:
         blank = Observation(instruction=self.task.instruction, screen=self._screen)
-        return replace(self._verdict().observation or blank, done=True, executed=executed)
+        return replace(self._outcome_or_raise().observation or blank, done=True, executed=executed)
 
 
 @dataclass(frozen=True)
 class ManagerRequiringScreen:
-    """Gives no verdict on an episode whose client did not send its last screen."""
+    """A Manager that judges an episode only if the client sent its last screen."""
 
     manager: Manager
 
@@ -234,12 +230,12 @@ class ManagerRequiringScreen:
         return await self.manager.direct(transcript)
 
     async def conclude(self, transcript: Transcript) -> None:
-        if _visible(transcript.observation):
+        if _has_screen(transcript.observation):
             await self.manager.conclude(transcript)
 
     async def judge(self, transcript: Transcript) -> bool | None:
-        return await self.manager.judge(transcript) if _visible(transcript.observation) else None
+        return await self.manager.judge(transcript) if _has_screen(transcript.observation) else None
 
 
-def _visible(observation: Observation) -> bool:
+def _has_screen(observation: Observation) -> bool:
     return bool(observation.screenshot or observation.elements)

@@ -1,7 +1,8 @@
-"""The open episodes of both doors, and the one log that they write."""
+"""Opens, finds and closes the episodes of both endpoints."""
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,10 +11,11 @@ from leash.agent.episode import Episode
 from leash.config import ServeSettings
 from leash.errors import CapReached, LeashError
 from leash.ledger import Ledger, Spending
+from leash.protocols import EventSink
 from leash.runs import EpisodeLog, Run
 from leash.serve.endpoints import Endpoint, Endpoints
 from leash.serve.errors import ApiError
-from leash.serve.metrics import Metrics
+from leash.serve.metrics import ServerMetrics
 from leash.serve.session import ClientOutcome, Session, StepCollector
 from leash.strategies import StrategySpec
 from leash.strategies.base import Strategy
@@ -22,10 +24,15 @@ from leash.tasks import Task
 GRACE_S = 10
 """How long a stopping server waits for steps that are under way."""
 
+_HTTP_ERRORS = {"model": (502, "model"), "cap": (402, "cap"), "environment": (410, "broken")}
+"""The HTTP status and error code for each cause of a broken episode."""
+
 _log = logging.getLogger(__name__)
 
 
 class SessionManager:
+    """The server's open episodes, each with its running loop, and the run that they log to."""
+
     def __init__(
         self,
         run: Run,
@@ -35,7 +42,7 @@ class SessionManager:
         settings: ServeSettings,
     ) -> None:
         self.spec, self.endpoints, self.settings = spec, endpoints, settings
-        self.metrics = Metrics()
+        self.metrics = ServerMetrics()
         self.metrics.open.set_function(lambda: len(self._sessions))
         self.metrics.budget.set(spec.policy.budget if spec.policy else float("nan"))
         self.run, self._ledger = run, ledger
@@ -44,7 +51,7 @@ class SessionManager:
         self._labelling: dict[str, asyncio.Task[None]] = {}
 
     async def find(self, task_id: str) -> Session | None:
-        """The episode if it is open. An end or a score that is being logged is waited for."""
+        """Return the episode if it is open, after waiting for any end or score being logged."""
         while True:
             session = self._sessions.get(task_id)
             closing = session.closed if session and session.outcome else None
@@ -61,23 +68,26 @@ class SessionManager:
         task: Task,
         past: EpisodeLog | None,
         strategy: Strategy | None = None,
+        wrap_sink: Callable[[EventSink], EventSink] = lambda sink: sink,
     ) -> Session:
-        """Begin an attempt at a task that is not open, by default with the arm's strategy."""
-        if endpoint.shut:
-            raise ApiError(409, "door_shut", endpoint.shut)
+        """Begin an attempt at a task that is not open. `past` is the log of earlier attempts."""
+        if endpoint.disabled_reason:
+            raise ApiError(409, "door_shut", endpoint.disabled_reason)
         self._make_room()
         strategy = strategy or self.spec.strategy(task)
         spent_usd = Spending.of(past.log if past else ()).usd
-        tap = StepCollector(
-            self.run.sink(self.spec.name, task.id),
+        collector = StepCollector(
+            wrap_sink(self.run.sink(self.spec.name, task.id)),
             lambda sink: self._ledger.meter(sink, spent_usd),
             self.metrics.count,
         )
-        session = Session(task, tap, self.settings.idle_s, endpoint.silence)
+        session = Session(task, collector, self.settings.idle_s, endpoint.on_timeout)
         agents = replace(endpoint.agents, person=session.ask_person)
-        episode = Episode(task, agents, self.spec.name, strategy, endpoint.settings, tap, tap)
+        episode = Episode(
+            task, agents, self.spec.name, strategy, endpoint.settings, collector, collector
+        )
         self._sessions[task.id] = session
-        loop = asyncio.create_task(self._play(episode, session))
+        loop = asyncio.create_task(self._run(episode, session))
         self._loops.add(loop)
         loop.add_done_callback(self._loops.discard)
         return session
@@ -86,20 +96,20 @@ class SessionManager:
         """Close an episode, or correct the score of a closed one. Repeating it changes nothing."""
         while session := await self.find(task_id):
             session.close(outcome)
-        record = self.known(task_id)
+        record = self.require_record(task_id)
         if outcome.error is None and not record.ended:
             raise ApiError(
                 409, "broken", f"The episode ended in an error, so takes no score: {record.error}"
             )
         if outcome.error is not None and record.ended:
             raise ApiError(409, "finished", "The episode has finished, so it takes no error.")
-        judged = record.label and (record.label.score, record.label.origin)
+        judged = (record.label.score, record.label.origin) if record.label else None
         if outcome.score is None or judged == (outcome.score, outcome.origin):
             return record
         label = events.Labelled(score=outcome.score, origin=outcome.origin)
-        self._labelling[task_id] = writing = asyncio.create_task(self._label(task_id, label))
-        await asyncio.shield(writing)
-        return self.known(task_id)
+        self._labelling[task_id] = asyncio.create_task(self._label(task_id, label))
+        await asyncio.shield(self._labelling[task_id])
+        return self.require_record(task_id)
 
     async def _label(self, task_id: str, label: events.Labelled) -> None:
         try:
@@ -107,7 +117,7 @@ class SessionManager:
         finally:
             del self._labelling[task_id]
 
-    def known(self, task_id: str) -> EpisodeLog:
+    def require_record(self, task_id: str) -> EpisodeLog:
         if record := self.record(task_id):
             return record
         raise ApiError(404, "not_found", "Nothing has been started under that id. Check it.")
@@ -115,21 +125,21 @@ class SessionManager:
     async def aclose(self) -> None:
         for session in self._sessions.values():
             await session.aclose()
-        if self._loops:
-            _, late = await asyncio.wait(self._loops, timeout=GRACE_S)
-            for loop in late:
-                loop.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+        with suppress(TimeoutError):  # The timeout cancels the loops that are still running.
+            await asyncio.wait_for(asyncio.gather(*self._loops, return_exceptions=True), GRACE_S)
 
     def _make_room(self) -> None:
-        """Conversations seldom say goodbye, so the one longest silent gives up its place."""
+        """At the limit, close the conversation that has been idle the longest.
+
+        Gateway clients seldom report an outcome, and their conversations can be resumed later.
+        """
         if len(self._sessions) < self.settings.max_episodes:
             return
         active = [session for session in self._sessions.values() if not session.outcome]
         if len(active) < self.settings.max_episodes:
             return
-        resting = [s for s in active if s.silence.error is None and s.steps and not s.busy]
-        if not resting:
+        idle = [s for s in active if s.on_timeout.error is None and s.steps and not s.busy]
+        if not idle:
             raise ApiError(
                 429,
                 "too_many_episodes",
@@ -137,29 +147,26 @@ class SessionManager:
                 "finished ones, or raise max_episodes in [serve].",
                 {"Retry-After": "1"},
             )
-        oldest = min(resting, key=lambda session: session.heard_at)
-        oldest.close(oldest.silence)
+        oldest = min(idle, key=lambda session: session.answered_at)
+        oldest.close(oldest.on_timeout)
 
-    async def _play(self, episode: Episode, session: Session) -> None:
-        refusal = ApiError(503, "stopped", "The episode was closed. Start it again.")
+    async def _run(self, episode: Episode, session: Session) -> None:
+        api_error = ApiError(503, "stopped", "The episode was closed. Start it again.")
         try:
             last = await episode.run(session)
             if isinstance(last, events.Broke):
-                refusal = ApiError(*_BREAKS[last.cause], last.error)
+                api_error = ApiError(*_HTTP_ERRORS[last.cause], last.error)
         except CapReached as error:
-            refusal = ApiError(*_BREAKS["cap"], str(error))
+            api_error = ApiError(*_HTTP_ERRORS["cap"], str(error))
         except Exception as error:
             # One episode's fault must not stop the server, nor leave its client waiting.
-            foreseen = isinstance(error, LeashError)
-            said = str(error) if foreseen else "leash failed. The server's log has the cause."
-            _log.error("Episode %r broke: %s", session.task.id, said, exc_info=not foreseen)
-            refusal = ApiError(500, "failed", said)
-            if not session.tap.ended:
+            expected = isinstance(error, LeashError)
+            message = str(error) if expected else "leash failed. The server's log has the cause."
+            _log.error("Episode %r broke: %s", session.task.id, message, exc_info=not expected)
+            api_error = ApiError(500, "failed", message)
+            if not session.collector.ended:
                 with suppress(LeashError):
-                    session.tap.append(events.Broke(cause="model", error=said))
+                    session.collector.append(events.Broke(cause="model", error=message))
         finally:
             del self._sessions[session.task.id]
-            session.finish(refusal)
-
-
-_BREAKS = {"model": (502, "model"), "cap": (402, "cap"), "environment": (410, "broken")}
+            session.finish(api_error)

@@ -1,1 +1,1 @@
-"""The OpenAI-compatible door, for agents that keep their own prompt and loop."""
+"""The gateway: an OpenAI-compatible endpoint for agents that keep their own prompt and loop."""

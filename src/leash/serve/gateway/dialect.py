@@ -1,14 +1,14 @@
-"""The dialect that adds nothing: the prompt is the client's, and so is reading the reply."""
+"""The gateway's dialect, which turns a client's messages into the prompt and adds nothing."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
 
 from leash.actions import Action, Say
 from leash.errors import UnreadableReply
-from leash.observation import Element, Observation, Size
+from leash.observation import Size
 from leash.prompt import Image, Message, Prompt
 from leash.serve.errors import ApiError
 from leash.serve.gateway import tools
@@ -18,7 +18,6 @@ from leash.transcript import Transcript
 
 DEFAULT_MAX_TOKENS = 4096
 MAX_IMAGES = 500
-LOGGED_CHARACTERS = 20_000
 RECONSIDER = (
     "Before you answer, take another careful look at the task and the latest state. "
     "Then reply in the usual format."
@@ -33,33 +32,31 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChatObservation(Observation):
-    """A client's request, with its newest text and image where the log and viewer expect them."""
+@dataclass
+class PendingPrompt:
+    """The prompt of the request that a conversation is answering, or None between requests.
 
-    prompt: Prompt | None
+    It is kept apart from the observations, because the loop holds on to all of those. Each
+    request brings its own history, so an answered one is never read again.
+    """
 
-    def release(self) -> None:
-        """Free the request's content once it is answered.
-
-        The loop keeps every observation, but each request brings its own history, so nothing
-        but the signature is read again.
-        """
-        vars(self).update(prompt=None, screenshot=None, elements=())
+    prompt: Prompt | None = None
 
 
 @dataclass(frozen=True)
 class PassThrough:
+    """A dialect that gives the model the client's own prompt, and its reply to the client."""
+
+    pending: PendingPrompt = field(default_factory=PendingPrompt)
     stops: bool = True
-    """Off for the strong model, where a stop string could cut a native tool call in two."""
+    """Whether stop strings apply. For the strong model, one could cut a native tool call in two."""
     name = "chat"
     needs_screenshot = False
     fingerprint = hashlib.sha256(repr(tools.WORDING).encode()).hexdigest()[:12]
 
     def prompt(self, transcript: Transcript) -> Prompt:
-        asked = transcript.observation
-        assert isinstance(asked, ChatObservation) and asked.prompt
-        prompt = asked.prompt if self.stops else replace(asked.prompt, stop=())
+        assert self.pending.prompt
+        prompt = self.pending.prompt if self.stops else replace(self.pending.prompt, stop=())
         if not transcript.dropped:
             return prompt
         chat = dict(prompt.chat or {})
@@ -68,18 +65,18 @@ class PassThrough:
         return replace(prompt, messages=messages, chat=chat)
 
     def parse(self, reply: str, screen: Size) -> list[Action]:
-        """Where there are calls they are the turn, so other words around them make no change."""
-        reading = tools.read(reply)
-        if reading.broken:
+        """Each tool call is an action, and prose is ignored. With no calls, the reply is one."""
+        parsed = tools.read(reply)
+        if parsed.broken:
             raise UnreadableReply("A tool call is unfinished or is not valid JSON.")
-        return [Say(text=tools.written(call)) for call in reading.calls] or [Say(text=reply)]
+        return [Say(text=tools.write(call)) for call in parsed.calls] or [Say(text=reply)]
 
     def render(self, actions: Sequence[Action], screen: Size) -> str:
         return "\n".join(action.text for action in actions if isinstance(action, Say))
 
 
 def read_messages(request: ChatRequest, max_megapixels: float) -> list[Message]:
-    """One for each of the client's, with tool calls and their results spelt out."""
+    """Convert each of the client's messages, writing tool calls and their results as text."""
     listed = (m.content for m in request.messages if isinstance(m.content, list))
     if sum(not isinstance(part, TextPart) for parts in listed for part in parts) > MAX_IMAGES:
         raise ApiError(413, "too_large", f"Send at most {MAX_IMAGES} images: drop the oldest.")
@@ -87,30 +84,16 @@ def read_messages(request: ChatRequest, max_megapixels: float) -> list[Message]:
 
 
 def as_prompt(request: ChatRequest, messages: Sequence[Message]) -> Prompt:
-    opening = next((i for i, m in enumerate(messages) if m.role != "system"), len(messages))
-    asked_for = [Message("system", (text,))] if (text := tools.instructions(request)) else []
+    """Build the prompt, with the request's tools and response format in its system message."""
+    first_turn = next((i for i, m in enumerate(messages) if m.role != "system"), len(messages))
+    instructions = [Message("system", (text,))] if (text := tools.instructions(request)) else []
     # Many chat templates allow a system message only at the start.
-    rest = [replace(m, role="user") if m.role == "system" else m for m in messages[opening:]]
+    rest = [replace(m, role="user") if m.role == "system" else m for m in messages[first_turn:]]
     return Prompt(
-        _alternating([*messages[:opening], *asked_for, *rest]),
+        _alternating([*messages[:first_turn], *instructions, *rest]),
         stop=request.stops,
         max_tokens=request.max_completion_tokens or request.max_tokens or DEFAULT_MAX_TOKENS,
-        chat=request.native(),
-    )
-
-
-def observe(prompt: Prompt, instruction: str) -> ChatObservation:
-    newest = prompt.messages[-1]
-    image = next((part for part in reversed(newest.parts) if isinstance(part, Image)), None)
-    text = text_of([newest])[-LOGGED_CHARACTERS:]
-    shown = repr((text, image and image.screenshot.digest))
-    return ChatObservation(
-        instruction=instruction,
-        screen=image.size if image else (1, 1),
-        screenshot=image.screenshot if image else None,
-        elements=(Element(role="text", name=text),),
-        signature=hashlib.sha256(shown.encode()).hexdigest()[:16],
-        prompt=prompt,
+        chat=request.forwarded(),
     )
 
 
@@ -130,13 +113,13 @@ def _parts(message: ChatMessage, max_megapixels: float) -> Iterator[str | Image]
         else:
             raise ApiError(400, "bad_image", "Send images as data URLs. leash fetches no URL.")
     for number, call in enumerate(message.tool_calls or ()):
-        yield "\n" * bool(number or message.content) + tools.written(call.function)
+        yield "\n" * bool(number or message.content) + tools.write(call.function)
     if message.role == "tool":
         yield "\n</tool_response>"
 
 
 def _alternating(messages: Sequence[Message]) -> tuple[Message, ...]:
-    """Neighbours of one role become one message, as many chat templates demand."""
+    """Merge consecutive messages of the same role, as many chat templates demand."""
     merged = []
     for role, group in groupby(messages, lambda message: message.role):
         parts = [part for message in group for part in ("\n\n", *message.parts)][1:]
@@ -145,7 +128,7 @@ def _alternating(messages: Sequence[Message]) -> tuple[Message, ...]:
 
 
 def _joined(parts: Sequence[str | Image]) -> Iterator[str | Image]:
-    """Runs of text as one part each, and none blank, since some providers refuse those."""
+    """Join consecutive text parts, and drop blank ones, which some providers refuse."""
     for is_text, run in groupby(parts, lambda part: isinstance(part, str)):
         if not is_text:
             yield from run

@@ -1,4 +1,4 @@
-"""Noticing that a client has changed its own prompt since the policy was fitted."""
+"""Detects that a client has changed its prompt since the policy was fitted."""
 
 import hashlib
 import logging
@@ -27,7 +27,7 @@ def prompt_hash(prompt: Prompt) -> str:
 
 
 class PromptDrift:
-    """Counts and warns of conversations whose prompt hash is none of those in `fitted_on`.
+    """A check that counts and warns of conversations whose prompt hash is not in `fitted_on`.
 
     It refuses nothing, since a prompt may differ in a harmless way on every request.
     """

@@ -1,4 +1,4 @@
-"""Which conversation a request belongs to, when its client does not say.
+"""Finds the conversation that a request belongs to, when the client does not name one.
 
 Taking one client for another would share their gate and spoil a label, while missing a link only
 starts a new conversation. So a request continues a conversation on proof alone:
@@ -20,7 +20,7 @@ from leash.prompt import Image, Message
 from leash.serve.gateway.dialect import text_of
 from leash.serve.gateway.request import ChatRequest
 
-REMEMBERED = 10_000
+MAX_CONVERSATIONS = 10_000
 
 _CALL_ID = re.compile(r"call_leash[0-9a-f]{24}")
 
@@ -31,6 +31,8 @@ def new_call_id() -> str:
 
 @dataclass(frozen=True)
 class RequestFingerprint:
+    """A chat request, with the digests and ids by which it is matched to a conversation."""
+
     request: ChatRequest
     messages: Sequence[Message]
 
@@ -40,7 +42,7 @@ class RequestFingerprint:
 
     @cached_property
     def call_id(self) -> str | None:
-        """The last id of ours. Some agents quote it in a message's text."""
+        """The last tool-call id that leash issued. Some agents quote it in a message's text."""
         for raw, message in zip(self.request.messages[::-1], self.messages[::-1], strict=True):
             ids = [*(call.id for call in raw.tool_calls or ()), raw.tool_call_id or ""]
             if found := _CALL_ID.findall(" ".join([text_of([message]), *ids])):
@@ -48,114 +50,126 @@ class RequestFingerprint:
         return None
 
     @cached_property
-    def marks(self) -> list[list[bytes]]:
+    def part_digests(self) -> list[list[bytes]]:
         """A digest of each part of each message."""
-        return [[_mark(part) for part in m.parts if part != ""] for m in self.messages]
+        return [[_part_digest(part) for part in m.parts if part != ""] for m in self.messages]
 
     @cached_property
-    def echo(self) -> int:
-        """Where the last reply stands among the messages; 0 if nothing came before one."""
+    def last_reply(self) -> int:
+        """The index of the last assistant message, or 0 if there is none."""
         return max((i for i, m in enumerate(self.messages) if m.role == "assistant"), default=0)
 
     @cached_property
     def digest(self) -> bytes:
+        """A digest of the whole request, which a retry shares."""
         settings = self.request.model_dump_json(exclude={"messages"})
-        return _mark(repr((settings, self.marks, self.call_id)))
+        return _digest(repr((settings, self.part_digests, self.call_id)))
 
 
 @dataclass(eq=False)
 class _KnownConversation:
+    """What the matcher remembers of a conversation: digests and ids, and no content."""
+
     name: str
     seen: set[bytes] = field(default_factory=set)
-    """Every part of every request and reply so far."""
+    """The digest of every part of every request and reply so far."""
     reply: bytes = b""
     call_ids: tuple[str, ...] = ()
-    anchor: str | None = None
-    """The id that the latest request ended on."""
+    """The ids of the tool calls in the latest reply."""
+    request_call_id: str | None = None
+    """The tool-call id that the latest request ended on."""
     text: tuple[int, bytes] = (0, b"")
     """The length and digest of the latest request's text."""
     request: bytes = b""
     messages: bytes = b""
     history: bytes = b""
+    """A digest of all its requests, in order."""
 
     @property
     def keys(self) -> set[str | bytes]:
-        return set(filter(None, (self.reply, self.anchor, self.request, *self.call_ids)))
+        return set(filter(None, (self.reply, self.request_call_id, self.request, *self.call_ids)))
 
 
 class ConversationMatcher:
+    """An index of the most recent unnamed conversations, to match requests against."""
+
     def __init__(self) -> None:
-        self._memories: OrderedDict[str, _KnownConversation] = OrderedDict()
+        self._known: OrderedDict[str, _KnownConversation] = OrderedDict()
         self._index: dict[str | bytes, dict[_KnownConversation, None]] = {}
 
-    def name(self, clues: RequestFingerprint, *, retry: bool) -> str | None:
-        """`retry` is the client's word that it has sent this very request before."""
-        memory = self._by_call(clues) or self._by_echo(clues)
-        # Strangers may well open with the same request, so a first one proves nothing.
-        if not memory and retry and clues.echo:
-            memory = self._only(self._index.get(clues.digest, ()))
-        return memory.name if memory else None
+    def match(self, incoming: RequestFingerprint, *, retry: bool) -> str | None:
+        """The name of the request's conversation, if any. `retry` says that it was sent before."""
+        known = self._by_call_id(incoming) or self._by_reply(incoming)
+        # Two clients can send the same first request, so a retry of one proves nothing.
+        if not known and retry and incoming.last_reply:
+            known = self._unambiguous(self._index.get(incoming.digest, ()))
+        return known.name if known else None
 
-    def asked(self, name: str, clues: RequestFingerprint) -> None:
-        """Until the reply comes, no other request can continue the conversation by the last."""
-        memory = self._take(name)
-        memory.seen.update(mark for marks in clues.marks for mark in marks)
-        memory.reply, memory.call_ids, memory.anchor = b"", (), clues.call_id
-        memory.text = len(clues.text), _mark(clues.text, exact=True)
-        memory.request, memory.messages = clues.digest, _mark(repr(clues.marks))
-        memory.history = _mark(repr((memory.history, clues.digest)))
-        self._file(memory)
+    def record_request(self, name: str, incoming: RequestFingerprint) -> None:
+        """Note a request. From now on the previous reply no longer matches this conversation."""
+        known = self._remove(name)
+        known.seen.update(digest for message in incoming.part_digests for digest in message)
+        known.reply, known.call_ids, known.request_call_id = b"", (), incoming.call_id
+        known.text = len(incoming.text), _digest(incoming.text)
+        known.request, known.messages = incoming.digest, _digest(repr(incoming.part_digests))
+        known.history = _digest(repr((known.history, incoming.digest)))
+        self._insert(known)
 
-    def answered(self, name: str, text: str, call_ids: Iterable[str]) -> None:
-        memory = self._take(name)
-        memory.reply, memory.call_ids = _mark(text), tuple(call_ids)
-        memory.seen.add(memory.reply)
-        self._file(memory)
+    def record_reply(self, name: str, text: str, call_ids: Iterable[str]) -> None:
+        known = self._remove(name)
+        known.reply, known.call_ids = _part_digest(text), tuple(call_ids)
+        known.seen.add(known.reply)
+        self._insert(known)
 
     def forget(self, name: str) -> None:
-        self._take(name)
+        self._remove(name)
 
-    def _by_call(self, clues: RequestFingerprint) -> _KnownConversation | None:
-        for memory in self._index.get(clues.call_id or "", ()):
-            if clues.call_id in memory.call_ids:
-                return memory
+    def _by_call_id(self, incoming: RequestFingerprint) -> _KnownConversation | None:
+        for known in self._index.get(incoming.call_id or "", ()):
+            if incoming.call_id in known.call_ids:
+                return known
             # The client threw the latest reply away and added to its request, say an error.
-            length, digest = memory.text
-            if len(clues.text) > length and _mark(clues.text[:length], exact=True) == digest:
-                return memory
+            length, digest = known.text
+            if len(incoming.text) > length and _digest(incoming.text[:length]) == digest:
+                return known
         return None
 
-    def _by_echo(self, clues: RequestFingerprint) -> _KnownConversation | None:
-        if not clues.echo:
+    def _by_reply(self, incoming: RequestFingerprint) -> _KnownConversation | None:
+        if not incoming.last_reply:
             return None
-        reply = _mark(text_of([clues.messages[clues.echo]]))
-        before = {mark for marks in clues.marks[: clues.echo] for mark in marks}
-        fitting = [m for m in self._index.get(reply, ()) if not m.call_ids and before <= m.seen]
-        unabridged = _mark(repr(clues.marks[: clues.echo]))
-        return self._only([m for m in fitting if m.messages == unabridged] or fitting)
+        reply = _part_digest(text_of([incoming.messages[incoming.last_reply]]))
+        earlier = incoming.part_digests[: incoming.last_reply]
+        parts = {digest for message in earlier for digest in message}
+        fitting = [c for c in self._index.get(reply, ()) if not c.call_ids and parts <= c.seen]
+        whole_history = _digest(repr(earlier))
+        return self._unambiguous([c for c in fitting if c.messages == whole_history] or fitting)
 
     @staticmethod
-    def _only(candidates: Iterable[_KnownConversation]) -> _KnownConversation | None:
-        """Twins with one and the same history can stand in for each other. The newest does."""
-        memories = list(candidates)
-        return memories[-1] if len({memory.history for memory in memories}) == 1 else None
+    def _unambiguous(candidates: Iterable[_KnownConversation]) -> _KnownConversation | None:
+        """The newest candidate if all have the same history, which makes them interchangeable."""
+        found = list(candidates)
+        return found[-1] if len({known.history for known in found}) == 1 else None
 
-    def _take(self, name: str) -> _KnownConversation:
-        memory = self._memories.pop(name, None) or _KnownConversation(name)
-        for key in memory.keys:
-            del self._index[key][memory]
+    def _remove(self, name: str) -> _KnownConversation:
+        """Take a conversation out of the index and return it, or a new one if it is unknown."""
+        known = self._known.pop(name, None) or _KnownConversation(name)
+        for key in known.keys:
+            del self._index[key][known]
             if not self._index[key]:
                 del self._index[key]
-        return memory
+        return known
 
-    def _file(self, memory: _KnownConversation) -> None:
-        self._memories[memory.name] = memory
-        for key in memory.keys:
-            self._index.setdefault(key, {})[memory] = None
-        if len(self._memories) > REMEMBERED:
-            self._take(next(iter(self._memories)))
+    def _insert(self, known: _KnownConversation) -> None:
+        self._known[known.name] = known
+        for key in known.keys:
+            self._index.setdefault(key, {})[known] = None
+        if len(self._known) > MAX_CONVERSATIONS:
+            self._remove(next(iter(self._known)))
 
 
-def _mark(part: str | Image, *, exact: bool = False) -> bytes:
-    text = part.screenshot.digest if isinstance(part, Image) else part if exact else part.strip()
+def _part_digest(part: str | Image) -> bytes:
+    return _digest(part.screenshot.digest if isinstance(part, Image) else part.strip())
+
+
+def _digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=12).digest()

@@ -1,4 +1,7 @@
-"""Tools as text, so that any model can be offered them, and its calls read back."""
+"""Writes tools and tool calls as text and parses calls back, so that any model can use tools.
+
+Unlike `dialects.tool_calls`, it takes any tool's name and never repairs a malformed call.
+"""
 
 import json
 import re
@@ -24,13 +27,13 @@ JSON_ONLY = "Unless you call a tool, reply with one JSON object and nothing else
 JSON_SCHEMA = "It must follow this JSON Schema: {schema}"
 WORDING = (OFFER, MUST_CALL, ONE_CALL, JSON_ONLY, JSON_SCHEMA)
 
-_MARK = re.compile(r"<tool_call>\s*|</think>")
+_TAG = re.compile(r"<tool_call>\s*|</think>")
 _CLOSE = re.compile(r"\s*(?:</tool_call>)?")
 _JSON = json.JSONDecoder(strict=False)
 
 
 def instructions(request: ChatRequest) -> str:
-    """What the request's fields ask for beside its messages."""
+    """The text that tells a model the request's tools and response format."""
     lines = []
     if tools := request.callable_tools:
         specs = (tool.function.model_dump_json(exclude_none=True) for tool in tools)
@@ -48,39 +51,43 @@ def instructions(request: ChatRequest) -> str:
     return "\n".join(lines)
 
 
-def written(call: Function) -> str:
+def write(call: Function) -> str:
+    """Write a call as text, with its arguments unchanged even if they are not valid JSON."""
     body = f'{{"name": {_dump(call.name)}, "arguments": {call.arguments or "{}"}}}'
     return f"<tool_call>\n{body}\n</tool_call>"
 
 
 @dataclass
 class ParsedReply:
+    """A model's reply, split into its prose and its tool calls."""
+
     prose: str = ""
     calls: list[Function] = field(default_factory=list)
     broken: bool = False
-    """A call is unfinished or malformed. Nothing is mended, since the client would act on it."""
+    """Whether a call is unfinished or malformed. A client would act on a repaired one."""
 
 
 def read(reply: str, request: ChatRequest | None = None) -> ParsedReply:
-    """Part a reply into prose and calls. `request` has the types for arguments given as XML."""
-    reading, prose, position = ParsedReply(), list[str](), 0
-    while mark := _MARK.search(reply, position):
-        if mark[0] == "</think>":  # What came before was a draft.
-            reading, prose, position = ParsedReply(), [], mark.end()
+    """Split a reply into prose and calls. `request` has the types for arguments given as XML."""
+    parsed, prose, position = ParsedReply(), list[str](), 0
+    while tag := _TAG.search(reply, position):
+        if tag[0] == "</think>":  # Everything so far was reasoning, calls included.
+            parsed, prose, position = ParsedReply(), [], tag.end()
             continue
-        prose.append(reply[position : mark.start()])
+        prose.append(reply[position : tag.start()])
         try:
-            call, position = _call(reply, mark.end(), request)
-            reading.calls.append(call)
+            call, position = _read_call(reply, tag.end(), request)
+            parsed.calls.append(call)
         except (ValueError, RecursionError):
-            reading.broken = True
-            if (position := reply.find("</think>", mark.end())) < 0:
-                return reading
-    reading.prose = "".join([*prose, reply[position:]]).strip()
-    return reading
+            parsed.broken = True
+            if (position := reply.find("</think>", tag.end())) < 0:
+                return parsed
+    parsed.prose = "".join([*prose, reply[position:]]).strip()
+    return parsed
 
 
-def _call(reply: str, position: int, request: ChatRequest | None) -> tuple[Function, int]:
+def _read_call(reply: str, position: int, request: ChatRequest | None) -> tuple[Function, int]:
+    """Parse the call that starts at `position`, and return it with the position after it."""
     if reply.startswith("<function=", position):
         (call,), position = read_xml(reply, position)
         call["arguments"] = _typed(call["name"], call["arguments"], request)
@@ -96,18 +103,18 @@ def _call(reply: str, position: int, request: ChatRequest | None) -> tuple[Funct
 
 
 def _typed(name: str, texts: dict[str, str], request: ChatRequest | None) -> dict[str, Any]:
-    """XML does not tell 7 from "7", but the tool's schema does."""
+    """Convert XML arguments to the types in the tool's schema, since XML writes 7 as "7"."""
     tools = request.callable_tools if request else ()
     schema = next((tool.function.parameters for tool in tools if tool.function.name == name), None)
     arguments: dict[str, Any] = dict(texts)
     for key, text in texts.items():
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            if '"string"' not in _dump(_kinds((schema or {})["properties"][key])):
+            if '"string"' not in _dump(_json_types((schema or {})["properties"][key])):
                 arguments[key] = json.loads(text)
     return arguments
 
 
-def _kinds(schema: Any) -> list[Any]:
+def _json_types(schema: Any) -> list[Any]:
     return [option["type"] for option in schema.get("anyOf", [schema])]
 
 
