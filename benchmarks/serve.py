@@ -29,7 +29,7 @@ from leash.agent.episode import Agents
 from leash.config import Config
 from leash.models.weak_model import WeakModel
 from leash.prompt import Generation, Usage
-from leash.runs import Run
+from leash.runner.factory import EpisodeFactory
 from leash.serve.app import create_app
 from leash.serve.endpoints import Endpoints
 from leash.serve.server import http_server, listen
@@ -72,11 +72,9 @@ def gated_desk(folder):
         bank.add(task=str(i), query=rows[0], steps=rows[1:], passed=i % 2 == 0)
     spec, config = registry.gated(leash.fit(bank, budget=0.3, recipe="paper")), Config()
     agents = Agents(WeakModel(Instant(), dialects.get("dom")), Instant())
-    # These random states fit both endpoints alike.
+    # `open_sessions` would disable one endpoint, but these random states fit both alike.
     endpoints = Endpoints.of(agents, config.episode)
-    return SessionManager(
-        Run.create(Path(folder), {}), spec, endpoints, config.ledger(), config.serve
-    )
+    return SessionManager(EpisodeFactory(config, Path(folder)), spec, endpoints, config.serve)
 
 
 def serve(kind, listener, folder):

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import io
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -11,14 +11,11 @@ import httpx
 import openai
 import PIL.Image
 
-from leash.agent.episode import Agents
 from leash.config import parse_config
 from leash.runs import Run
-from leash.serve import deployment
 from leash.serve.app import create_app
-from leash.serve.endpoints import Endpoints
 from leash.serve.gateway.dialect import PassThrough
-from leash.serve.server import http_server, listen
+from leash.serve.server import http_server, listen, open_sessions
 from leash.serve.session_manager import SessionManager
 from tests import scripted
 
@@ -72,31 +69,27 @@ async def serving(
     *,
     weak=None,
     strong=None,
-    manager=None,
     endpoint="episodes",
     stamp=None,
     fitted=None,
     recipe="paper",
     **sections,
 ):
-    """The policy is `fitted`, or else one that was fitted behind `endpoint` or has `stamp`."""
+    """The policy is `fitted`, or else one that was fitted at `endpoint` or has `stamp`."""
+    if "manager" in sections:  # Its model must be named in the config, though `strong` plays it.
+        sections["strong"] = {"provider": "anthropic", "model": "scripted"}
     config = parse_config({"policy": out / "policy.leash", **sections})
     if strategy == "leash":
         spoken = {"dialect": PassThrough()} if endpoint == "gateway" else {}
         policy = fitted or _policy(recipe, **stamp or replace(weak.as_weak(), **spoken).stamp)
         policy.save(config.policy)
-    spec = deployment.choose(strategy, config, out)
-    agents = Agents(weak and weak.as_weak(), strong, manager)
-    endpoints = Endpoints.of(agents, config.episode)
-    if spec.policy:
-        endpoints = endpoints.restricted_to(spec.policy)
-    run = Run.create(out, {})
-    sessions = SessionManager(
-        run, spec, endpoints, config.ledger(run.records(), serving=True), config.serve
-    )
-    with closing(run):
-        async with listening(sessions) as served:
-            yield served
+    async with (
+        open_sessions(
+            config, strategy, out, weak=weak and weak.as_weak(), strong=strong
+        ) as sessions,
+        listening(sessions) as served,
+    ):
+        yield served
 
 
 @asynccontextmanager

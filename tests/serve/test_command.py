@@ -6,28 +6,26 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from unittest.mock import AsyncMock
+from functools import partial
 
 import httpx
 import pytest
 
 from leash import LeashError, events
-from leash.agent.episode import Agents
 from leash.config import parse_config
-from leash.runner.model_loader import ModelLoader
 from leash.runs import Run
 from leash.serve.gateway.dialect import PassThrough
 from leash.serve.server import listen, open_sessions
 from leash.serve.session import ClientOutcome
 from leash.tasks import Task
 from tests import scripted
-from tests.runner.rig import CONFIG, Rig
+from tests.runner.rig import CONFIG, Paid
 from tests.serve.rig import listening, user
 from tests.standins.anthropic import AnthropicServer
 from tests.standins.openai import ChatServer
 
 LEASH = [sys.executable, "-c", "from leash.cli import main; main()"]
-NO_KEYS = {"PATH": os.environ["PATH"]}
+NO_KEYS = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
 
 
 @contextmanager
@@ -121,15 +119,15 @@ async def test_the_gateway_needs_no_dialect_and_the_episode_api_asks_for_one(tmp
             )
 
 
-async def test_a_gateways_policy_is_judged_at_the_gateway(tmp_path, monkeypatch):
-    agents = Agents(scripted.Model("wait").as_weak(), scripted.Model("wait"))
-    monkeypatch.setattr(ModelLoader, "agents", AsyncMock(return_value=agents))
-    stamp = replace(agents.weak, dialect=PassThrough()).stamp
+async def test_a_gateways_policy_is_judged_at_the_gateway(tmp_path):
+    weak = scripted.Model("wait").as_weak()
+    opening = partial(open_sessions, weak=weak, strong=scripted.Model("wait"))
+    stamp = replace(weak, dialect=PassThrough()).stamp
     no_dialect = {"provider": "local", "model": "acme-1"}
     config = parse_config({"policy": tmp_path / "policy.leash", "strong": no_dialect})
 
     scripted.policy(stamp).save(config.policy)
-    async with open_sessions(config, "leash", tmp_path) as sessions:
+    async with opening(config, "leash", tmp_path) as sessions:
         assert (
             "of the gateway" in sessions.endpoints.episodes.disabled_reason
             and not sessions.endpoints.gateway.disabled_reason
@@ -137,22 +135,22 @@ async def test_a_gateways_policy_is_judged_at_the_gateway(tmp_path, monkeypatch)
 
     scripted.policy(stamp | {"model": "older"}).save(config.policy)
     with pytest.raises(LeashError, match="its model is 'older'"):
-        async with open_sessions(config, "leash", tmp_path):
+        async with opening(config, "leash", tmp_path):
             pass
 
 
-async def test_a_run_keeps_the_rate_that_it_aims_at_and_refuses_another(tmp_path, monkeypatch):
-    agents = Agents(scripted.Model("wait").as_weak(), scripted.Model("wait"))
-    monkeypatch.setattr(ModelLoader, "agents", AsyncMock(return_value=agents))
-    scripted.policy(agents.weak.stamp).save(policy := tmp_path / "policy.leash")
+async def test_a_run_keeps_the_rate_that_it_aims_at_and_refuses_another(tmp_path):
+    weak = scripted.Model("wait").as_weak()
+    opening = partial(open_sessions, weak=weak, strong=scripted.Model("wait"))
+    scripted.policy(weak.stamp).save(policy := tmp_path / "policy.leash")
     config = parse_config({"policy": policy, "budget": 0.2})
-    async with open_sessions(config, "leash", tmp_path) as sessions:
+    async with opening(config, "leash", tmp_path) as sessions:
         sessions.open(sessions.endpoints.episodes, Task(id="t"), None)
         await sessions.report("t", ClientOutcome(score=1))
 
     assert Run(tmp_path).targets == {"leash": 0.2}
     with pytest.raises(LeashError, match="another --out"):
-        async with open_sessions(config.model_copy(update={"budget": 0.5}), "leash", tmp_path):
+        async with opening(config.model_copy(update={"budget": 0.5}), "leash", tmp_path):
             pass
 
 
@@ -161,29 +159,28 @@ def test_a_busy_port_is_named():
         listen("127.0.0.1", taken.getsockname()[1])
 
 
-async def test_a_bank_is_a_reference_run_and_refuses_changed_weights(tmp_path, monkeypatch):
-    rig, config = Rig(tmp_path, monkeypatch), parse_config(CONFIG)
-    async with open_sessions(config, "weak", tmp_path) as sessions:
+async def test_a_bank_is_a_reference_run_and_refuses_changed_weights(tmp_path):
+    weak, config = scripted.Model("wait"), parse_config(CONFIG)
+    async with open_sessions(config, "weak", tmp_path, weak=weak.as_weak()) as sessions:
         sessions.open(sessions.endpoints.episodes, Task(id="t"), None)
         await sessions.report("t", ClientOutcome(score=1))
     assert Run(tmp_path).collects
 
-    rig.weak.stamp = {"model": "retrained"}
+    weak.stamp = {"model": "retrained"}
     with pytest.raises(LeashError, match="is now 'retrained'"):
-        async with open_sessions(config, "weak", tmp_path):
+        async with open_sessions(config, "weak", tmp_path, weak=weak.as_weak()):
             pass
 
 
 async def test_a_servers_default_cap_is_for_a_day_and_outlasts_a_restart(tmp_path, monkeypatch):
     """Each request costs $2 and could cost $4, so $25 pays for 11."""
-    Rig(tmp_path, monkeypatch)
     config = parse_config(CONFIG | {"prices": {"acme-1": {"input": 20_000.0, "output": 0.0}}})
     now = [time.time()]
     monkeypatch.setattr("leash.ledger.meter.time.time", lambda: now[0])
 
     async def answered(requests):
         async with (
-            open_sessions(config, "strong", tmp_path) as sessions,
+            open_sessions(config, "strong", tmp_path, strong=Paid("Hello.")) as sessions,
             listening(sessions) as served,
         ):
             hello = {"messages": [user("Hello.")]}

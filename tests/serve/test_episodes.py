@@ -209,14 +209,9 @@ async def test_a_fault_breaks_one_episode_and_is_logged_as_an_error(tmp_path, fa
 
 
 async def test_the_manager_judges_only_a_last_screen_that_it_was_shown(tmp_path):
-    class Lenient:
-        def __init__(self, meter, sink): ...
-        async def direct(self, transcript): ...
-        async def conclude(self, transcript): ...
-        async def judge(self, transcript):
-            return True
-
-    async with serving(tmp_path, "weak", weak=Model(A), manager=Lenient) as served:
+    judge = {"judge": True, "view": "elements"}
+    config = {"manager": judge, "weak": Model(A), "strong": Model("Yes.")}
+    async with serving(tmp_path, "weak", **config) as served:
         for name in ("shown", "blind"):
             await served.start(name)
             await served.step(0, name)

@@ -5,7 +5,7 @@ import re
 import secrets
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from fastapi import FastAPI
 
 from leash.config import Config
 from leash.errors import LeashError
+from leash.models.weak_model import WeakModel
+from leash.protocols import StrongProvider
+from leash.runner.factory import EpisodeFactory
 from leash.runner.model_loader import ModelLoader
-from leash.runner.runner import fingerprint
-from leash.runs import Run
 from leash.runs.defaults import as_started
 from leash.serve import deployment
 from leash.serve.app import create_app
@@ -38,39 +39,37 @@ async def serve(
             tell(f"Serving {strategy} at http://{address}:{listener.getsockname()[1]}/v1")
             tell(f"Token: {'the one in LEASH_TOKEN' if given else token}")
             tell(f"Log: {out}")
-            for name, endpoint in (
-                ("episode API", sessions.endpoints.episodes),
-                ("gateway", sessions.endpoints.gateway),
-            ):
-                if endpoint.disabled_reason:
-                    tell(f"The {name} is disabled. {endpoint.disabled_reason}")
+            if reason := sessions.endpoints.episodes.disabled_reason:
+                tell(f"The episode API is disabled. {reason}")
+            if reason := sessions.endpoints.gateway.disabled_reason:
+                tell(f"The gateway is disabled. {reason}")
             await http_server(create_app(sessions, token)).serve([listener])
 
 
 @asynccontextmanager
-async def open_sessions(config: Config, strategy: str, out: Path) -> AsyncIterator[SessionManager]:
+async def open_sessions(
+    config: Config,
+    strategy: str,
+    out: Path,
+    *,
+    weak: WeakModel | None = None,
+    strong: StrongProvider | None = None,
+) -> AsyncIterator[SessionManager]:
+    """Load the models and open the run in `out`. `weak` and `strong` replace the config's."""
     config = as_started(config, out)
     spec = deployment.choose(strategy, config, out)
     loadable, no_dialect_reason = deployment.muted(config, weak=spec.weak, strong=spec.strong)
-    models = ModelLoader(loadable)
-    async with AsyncExitStack() as resources:
-        resources.push_async_callback(models.aclose)
+    async with aclosing(ModelLoader(loadable, weak=weak, strong=strong)) as models:
         # Loaded first, so that a config that cannot work leaves no run behind to conflict with.
+        # The policy is left out here, since it may have been fitted on the gateway's prompts.
         agents = await models.agents(replace(spec, policy=None))
         endpoints = Endpoints.of(agents, config.episode, no_dialect_reason)
         if spec.policy:
             endpoints = endpoints.restricted_to(spec.policy)
-        run = Run.create(out, config.model_dump(mode="json"))
-        resources.callback(run.close)
-        setup = {
-            "policy": spec.policy and fingerprint(spec.policy),
-            "rate": spec.rate,
-            "collects": spec.collects,
-        }
-        run.check_setup_unchanged(spec.name, setup | models.stamp(agents))
-        yield SessionManager(
-            run, spec, endpoints, config.ledger(run.records(), serving=True), config.serve
-        )
+        factory = EpisodeFactory(config, out, serving=True)
+        with closing(factory.run):
+            factory.check_setup(spec, models, agents)
+            yield SessionManager(factory, spec, endpoints, config.serve)
 
 
 def http_server(app: FastAPI) -> uvicorn.Server:

@@ -5,14 +5,15 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from leash import events
 from leash.agent.episode import Episode
 from leash.config import ServeSettings
 from leash.errors import CapReached, LeashError
-from leash.ledger import Ledger, Spending
 from leash.protocols import EventSink
-from leash.runs import EpisodeLog, Run
+from leash.runner.factory import EpisodeFactory
+from leash.runs import EpisodeLog
 from leash.serve.endpoints import Endpoint, Endpoints
 from leash.serve.errors import ApiError
 from leash.serve.metrics import ServerMetrics
@@ -35,17 +36,16 @@ class SessionManager:
 
     def __init__(
         self,
-        run: Run,
+        factory: EpisodeFactory,
         spec: StrategySpec,
         endpoints: Endpoints,
-        ledger: Ledger,
         settings: ServeSettings,
     ) -> None:
         self.spec, self.endpoints, self.settings = spec, endpoints, settings
         self.metrics = ServerMetrics()
         self.metrics.open.set_function(lambda: len(self._sessions))
         self.metrics.budget.set(spec.policy.budget if spec.policy else float("nan"))
-        self.run, self._ledger = run, ledger
+        self.run, self._factory = factory.run, factory
         self._sessions: dict[str, Session] = {}
         self._loops: set[asyncio.Task[None]] = set()
         self._labelling: dict[str, asyncio.Task[None]] = {}
@@ -74,17 +74,18 @@ class SessionManager:
         if endpoint.disabled_reason:
             raise ApiError(409, "door_shut", endpoint.disabled_reason)
         self._make_room()
-        strategy = strategy or self.spec.strategy(task)
-        spent_usd = Spending.of(past.log if past else ()).usd
-        collector = StepCollector(
-            wrap_sink(self.run.sink(self.spec.name, task.id)),
-            lambda sink: self._ledger.meter(sink, spent_usd),
-            self.metrics.count,
-        )
+        sink = wrap_sink(self.run.sink(self.spec.name, task.id))
+        collector = StepCollector(sink, partial(self._factory.meter, past), self.metrics.count)
         session = Session(task, collector, self.settings.idle_s, endpoint.on_timeout)
         agents = replace(endpoint.agents, person=session.ask_person)
-        episode = Episode(
-            task, agents, self.spec.name, strategy, endpoint.settings, collector, collector
+        episode = self._factory.episode(
+            self.spec,
+            task,
+            agents,
+            collector,
+            collector,
+            settings=endpoint.settings,
+            strategy=strategy,
         )
         self._sessions[task.id] = session
         loop = asyncio.create_task(self._run(episode, session))
