@@ -162,9 +162,8 @@ def _view_rows(metrics: RouterMetrics, strategy: StrategyResults) -> Iterator[di
         if not by_family:
             row["Success"], row["Escalated"] = shown.success, shown.rate
             row[f"Saving in {results.cost_name}"] = results.saving(shown, results.strong)
-        lead = metrics.over_random_at_rate(shown, by_family=by_family)
-        row["Over random at the same rate"] = lead
         strata = results.families if by_family else None
+        row["Over random at the same rate"] = metrics.over_random_at_rate(shown, strata)
         for gate in _GATES:
             auroc = results.bootstrap.auroc(_risks(shown, gate), failed, strata)
             row[f"{gate.capitalize()} gate AUROC"] = from_draws(auroc, "auroc")

@@ -51,14 +51,13 @@ class RouterMetrics:
         return bounded(routed - weak - share * (strong - weak), "points", prompts)
 
     def over_random_at_rate(
-        self, strategy: StrategyResults, *, by_family: bool = False
+        self, strategy: StrategyResults, strata: Sequence[str] | None = None
     ) -> Quantity | None:
-        """The lead in success over escalating as many tasks at random, overall or per family."""
+        """The lead in success over escalating as many tasks at random, within each stratum."""
         known = ~np.isnan(strategy.score + self.weak.score + self.strong.score)
-        families = self.results.families if by_family else [""] * len(known)
-        family = np.unique(families, return_inverse=True)[1]
-        escalated = np.bincount(family, np.where(known, strategy.escalated, 0))
-        rate = ratio(escalated.astype(float), np.bincount(family, known).astype(float))[family]
+        stratum = np.unique(strata or [""] * len(known), return_inverse=True)[1]
+        escalated = np.bincount(stratum, np.where(known, strategy.escalated, 0))
+        rate = ratio(escalated.astype(float), np.bincount(stratum, known).astype(float))[stratum]
         expected = self.weak.score + rate * (self.strong.score - self.weak.score)
         return self.results.mean(strategy.score - expected, "points")
 

@@ -6,16 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from leash.report import savings
 from leash.report.caveats import list_caveats
+from leash.report.paired import MIN_PROMPTS, PairedComparison
 from leash.report.results import RunResults, StrategyResults, comparable, count, lost_to_errors
 from leash.report.router_metrics import RouterMetrics
 from leash.report.tables import NOTHING, Quantity, counted
 
 MARGIN = 0.05
 """Success counts as kept when its interval rules out a larger loss than this."""
-MIN_PROMPTS = 10
-"""A verdict needs this many distinct prompts. On fewer, bootstrap intervals are too narrow."""
 
 _HOW_TO_JUDGE = "Give the tasks a check, or label the episodes with leash view."
 
@@ -71,31 +69,28 @@ def judge(results: RunResults) -> Verdict:
     if subject is strong and results.oracle:
         return _headroom(results, results.oracle, caveats)
     if strong and not subject.alone:
-        return _compare(results, subject, strong, caveats)
+        return _compare(PairedComparison(results, subject, strong), caveats)
     headline, detail = _describe(subject)
     tiles = _own_tiles(results, subject)
     return Verdict("no_comparison", headline, detail, tiles, caveats, subject.name)
 
 
-def _compare(
-    results: RunResults, subject: StrategyResults, strong: StrategyResults, caveats: list[str]
-) -> Verdict:
+def _compare(pair: PairedComparison, caveats: list[str]) -> Verdict:
     """The verdict on a router that ran beside the strong agent."""
-    saving, change = results.saving(subject, strong), results.change(subject, strong)
-    paired = subject.score - strong.score
-    prompts = results.bootstrap.count_groups(paired if change else subject.cost - strong.cost)
-    headline = savings.headline(results, subject, strong, enough=prompts >= MIN_PROMPTS)
+    results, subject, strong = pair.results, pair.subject, pair.strong
+    headline, saving, change = pair.headline(), pair.saving, pair.change
     if not change:
         detail = f"No task was judged under both, so success cannot be compared. {_HOW_TO_JUDGE}"
         tiles = _own_tiles(results, subject)
         return Verdict("no_comparison", headline, detail, tiles, caveats, subject.name, saving)
 
-    finding, reason = _finding(results, subject, strong, saving, change, prompts)
+    finding, reason = _finding(pair, change)
     own, other = (draws[0] for draws in results.paired(subject.score, strong.score))
     facts = f"{subject.name} scored {own:.1%} and the strong agent alone {other:.1%}"
     detail = f"{facts}, on the same tasks. {reason}".strip()
-    budget, advice = _best_budget(results, subject, strong)
-    sample = f"{counted(count(paired), 'paired task')}, {counted(prompts, 'distinct prompt')}"
+    budget, advice = _best_budget(pair)
+    tasks = counted(count(subject.score - strong.score), "paired task")
+    sample = f"{tasks}, {counted(pair.prompts, 'distinct prompt')}"
     saved = (saving.text, saving.interval) if saving else (NOTHING, "")
     tiles = [
         Tile(f"Saving in {results.cost_name}", *saved),
@@ -139,16 +134,10 @@ def _subject(results: RunResults) -> StrategyResults:
     return min(results.played, key=precedence)
 
 
-def _finding(
-    results: RunResults,
-    subject: StrategyResults,
-    strong: StrategyResults,
-    saving: Quantity | None,
-    change: Quantity,
-    prompts: int,
-) -> tuple[Finding, str]:
+def _finding(pair: PairedComparison, change: Quantity) -> tuple[Finding, str]:
     """The finding, and any reason for it that the headline does not give."""
-    if savings.costs_the_same(results, subject, strong):
+    results, subject, strong, saving = pair.results, pair.subject, pair.strong, pair.saving
+    if pair.why_saving_is_zero():
         if change.surely_above(0):
             return "pays", "It pays all the same, since it solves more tasks."
         return "does_not_pay", ""
@@ -156,7 +145,7 @@ def _finding(
         return "does_not_pay", "To compare models that you host, give each a price."
     if saving is None:
         return "cannot_tell", "Give each model a price, and then run leash report."
-    if prompts < MIN_PROMPTS:
+    if pair.prompts < MIN_PROMPTS:
         return "cannot_tell", f"A verdict needs at least {MIN_PROMPTS} distinct prompts."
     if reason := _why_it_does_not_pay(results, subject, saving, change):
         return "does_not_pay", f"It does not pay here: {reason}."
@@ -175,7 +164,7 @@ def _finding(
     if change.surely_below(0):
         return "trade_off", ""
     doubt = "This sample cannot tell whether success is kept."
-    return "cannot_tell", f"{doubt} {_evidence_needed(change, prompts)}"
+    return "cannot_tell", f"{doubt} {_evidence_needed(change, pair.prompts)}"
 
 
 def _why_it_does_not_pay(
@@ -208,22 +197,18 @@ def _evidence_needed(change: Quantity, prompts: int) -> str:
     return f"{doubt} At this rate about {needed:,} distinct prompts would settle it."
 
 
-def _best_budget(
-    results: RunResults, subject: StrategyResults, strong: StrategyResults
-) -> tuple[float | None, str]:
+def _best_budget(pair: PairedComparison) -> tuple[float | None, str]:
     """The cheapest budget that matched the strong agent's success for less, and a note on it."""
-    info = subject.info
-    sweep = [subject] if info.new_families else results.sweeps.get(info.base, [subject])
+    results, info = pair.results, pair.subject.info
+    sweep = [pair.subject] if info.new_families else results.sweeps.get(info.base, [pair.subject])
     matches = [
-        (saving.value, budget, change)
-        for point in sweep
-        if (budget := results.target(point)) is not None
-        and comparable(point, strong)
-        and not savings.costs_the_same(results, point, strong)
-        and (change := results.change(point, strong))
-        and (saving := results.saving(point, strong))
-        and saving.value > 0
-        and (change.value >= 0 or change.surely_above(-MARGIN))
+        (point.saving.value, budget, point.change)
+        for point in (PairedComparison(results, strategy, pair.strong) for strategy in sweep)
+        if (budget := results.target(point.subject)) is not None
+        and comparable(point.subject, pair.strong)
+        and not point.why_saving_is_zero()
+        and (point.saving and point.saving.value > 0)
+        and (point.change and (point.change.value >= 0 or point.change.surely_above(-MARGIN)))
     ]
     if not matches:
         swept = len(sweep) > 1

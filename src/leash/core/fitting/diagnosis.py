@@ -13,7 +13,7 @@ from leash.core.metrics import Estimate, auroc_interval
 
 GATES = ("initial gate", "runtime gate")
 MIN_STEADY_CLASS_SIZE = 20
-"""With fewer independent passes or failures, an AUROC's interval is about 0.3 wide or more."""
+"""With fewer independent passes or failures, an AUROC's interval is typically 0.3 wide or more."""
 PROMISING_AUROC = 0.65
 """From this AUROC up, an interval that includes chance suggests too few tasks, not no signal."""
 
@@ -53,10 +53,8 @@ def diagnose(table: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> 
     for name, score in scores.items():
         known = ~np.isnan(score)
         if len(set(table.failed[known])) == 2:
-            columns = (score, table.failed, table.groups, table.weights)
-            aurocs[name] = auroc_interval(
-                *(c[known] for c in columns), cross_validated=name in GATES
-            )
+            columns = (c[known] for c in (score, table.failed, table.groups, table.weights))
+            aurocs[name] = auroc_interval(*columns, cross_validated=name in GATES)
     return Diagnosis(
         runs=runs,
         failures=int(table.failed.sum()),
@@ -64,10 +62,7 @@ def diagnose(table: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> 
         origins=dict(Counter(run.origin for run in table.runs)),
         auroc=aurocs,
         has_signal=any(_beats_chance(aurocs[gate]) for gate in GATES if gate in aurocs),
-        verdicts=[
-            *(_gate_verdict(gate, aurocs) for gate in GATES),
-            *_bank_verdicts(table, handoffs),
-        ],
+        verdicts=[_gate_verdict(gate, aurocs) for gate in GATES] + _bank_verdicts(table, handoffs),
     )
 
 

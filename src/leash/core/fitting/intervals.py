@@ -58,10 +58,9 @@ class Intervals:
         """Forecast the cautious outcomes, with intervals that also cover the hopeful ones."""
         estimates = self._estimates(rate, cautious)
         if hopeful is not cautious:
-            others = self._estimates(rate, hopeful)
             estimates = [
                 Estimate(one.value, min(one.bounds + other.bounds), max(one.bounds + other.bounds))
-                for one, other in zip(estimates, others, strict=True)
+                for one, other in zip(estimates, self._estimates(rate, hopeful), strict=True)
             ]
         return Forecast(rate, *estimates)
 
