@@ -47,7 +47,7 @@ def test_the_wheel_has_every_file_of_the_package(tmp_path):
 
 
 def test_help_loads_nothing_slow():
-    result = leash_without([*OPTIONAL, "numpy", "pydantic", "rich"], "--help")
+    result = leash_without([*OPTIONAL, "leather", "numpy", "pydantic", "rich"], "--help")
     assert "headroom" in result.stdout, result.stderr
 
 

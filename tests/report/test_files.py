@@ -30,7 +30,7 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def carried(page):
+def embedded_data(page):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', page.read_text())[1])
 
 
@@ -69,7 +69,7 @@ def test_the_command_writes_every_format_with_the_same_figures(tmp_path):
 def test_a_sparse_run_still_gets_a_report_with_no_nonsense_in_it(tmp_path, logs):
     folder = exported(save(tmp_path, logs))
     assert not re.search(r"\b(nan|inf)\b", (folder / "report.md").read_text())
-    assert len(carried(folder / "report.html")["replays"]) == len(logs)
+    assert len(embedded_data(folder / "report.html")["replays"]) == len(logs)
 
 
 def test_text_stays_text_in_spreadsheets_and_markdown(tmp_path):
@@ -79,6 +79,33 @@ def test_text_stays_text_in_spreadsheets_and_markdown(tmp_path):
     assert (row["task"], row["instruction"], row["family"]) == ("'@A1", "'=1+1", "'\t-2")
     html = MarkdownIt().enable("table").render((folder / "report.md").read_text())
     assert "<td>&lt;img src=x&gt;|[a](b) # c</td>" in html
+
+
+def chart(folder, *logs):
+    return ElementTree.parse(exported(save(folder, *logs)) / "report/frontier.svg").getroot()
+
+
+def test_each_strategy_has_its_own_marker_and_its_name_as_text_in_the_legend(tmp_path):
+    names = ["<img src=x>&", "random", "repeats", "stepwise"]
+    svg = chart(tmp_path, *(spec(name, [1, 0]) for name in names))
+    entries = svg.findall(".//{*}g[{*}path][{*}text]")
+    legend = {entry.findtext("{*}text"): entry.find("{*}path").get("d") for entry in entries}
+    assert set(legend) == set(names) and len(set(legend.values())) == len(names)
+    for name, key in legend.items():
+        [marker] = [p for p in svg.findall(".//{*}path[{*}title]") if p[0].text.startswith(name)]
+        assert marker.get("d").endswith(key[key.index("m") :])
+
+
+def test_a_marker_lies_where_the_axes_say(tmp_path):
+    svg = chart(tmp_path, spec("weak", [0, 0], cost=1), spec("strong", [1, 1], cost=4))
+    ticks = {g.findtext("{*}text"): g.find("{*}line") for g in svg.findall(".//*[@class='tick']")}
+    weak, strong = (
+        f"{float(ticks[cost].get('x1')):.0f} {float(ticks[success].get('y1')):.0f}"
+        for cost, success in (("1 s", "0%"), ("4 s", "100%"))
+    )
+    drawn = {path.get("class"): path.get("d") for path in svg.findall(".//{*}path")}
+    assert drawn["marker weak"].startswith(f"M{weak}m")
+    assert drawn["random-line"] == f"M{weak} {strong}"
 
 
 def test_a_table_of_errors_goes_when_the_errors_do(tmp_path):
@@ -103,7 +130,7 @@ def test_an_episode_under_way_is_an_error_only_once_its_own_writer_has_gone(tmp_
     started = log("weak", 1)[0].model_copy(update={"at": time.time()})
     writer.sink("weak", started.task.id).append(started)
     live = Findings.of(run)
-    listed = carried(report.export(live, tmp_path))["episodes"]
+    listed = embedded_data(report.export(live, tmp_path))["episodes"]
     writer.close()
     assert [episode["result"] for episode in listed] == ["passed", "running", "error"]
     assert live.results.weak.errors == 1 and "1 episode under way" in str(live.verdict)
@@ -128,7 +155,7 @@ def test_tables_from_the_bank_are_shown_and_a_damaged_one_is_named(tmp_path):
 def test_the_page_keeps_to_its_size_and_still_lists_every_episode(tmp_path, monkeypatch):
     monkeypatch.setattr(bundle, "MAX_STEP_BYTES", 4500)
     monkeypatch.setattr(bundle, "MAX_PICTURE_BYTES", 3000)
-    data = carried(report.write(evaluation(tmp_path, 10, budgets=(), steps=1)))
+    data = embedded_data(report.write(evaluation(tmp_path, 10, budgets=(), steps=1)))
     assert len(data["episodes"]) == 40
     assert 0 < len(data["pictures"]) < len(data["replays"]) < 40
     assert {data["episodes"][int(place)]["strategy"] for place in data["replays"]} == {"leash"}
@@ -139,7 +166,7 @@ def test_a_big_screenshot_is_shrunk_and_a_missing_one_passed_over(tmp_path):
     noise = "\n".join(np.random.default_rng(0).bytes(150).hex() for _ in range(70))
     big = run.store(content := picture(noise, (1920, 1080)), "png")
     save(tmp_path, [log("weak", 0, screenshot=big), log("weak", 1, screenshot="0" * 32 + ".png")])
-    pictures = carried(report.write(run))["pictures"]
+    pictures = embedded_data(report.write(run))["pictures"]
     assert list(pictures) == [big]
     assert len(pictures[big]) < len(content)
 

@@ -1,4 +1,4 @@
-"""From a run's folder to what people read."""
+"""Writes the report of a run as HTML, Markdown, JSON, CSV and SVG."""
 
 import json
 from pathlib import Path
@@ -30,7 +30,8 @@ def export(findings: Findings, out: Path) -> Path:
     earlier = _exported(out)
     for name, content in files.items():
         write_atomically(out / name, content, sync=False)
-    # A table of errors must not outlive the errors, nor one run's plot pass for another's.
+    # Delete what the last export wrote and this one did not, such as a table of errors that have
+    # since been retried, or a plot of another run.
     for path in out.glob("report/*"):
         if path.name in earlier and f"report/{path.name}" not in files:
             path.unlink(missing_ok=True)
@@ -38,13 +39,13 @@ def export(findings: Findings, out: Path) -> Path:
 
 
 def read_verdict(html: Path) -> dict[str, Any]:
-    """The verdict of the report whose HTML file this is, as its JSON file has it."""
+    """Read the verdict from the JSON file beside a report's HTML file."""
     verdict: dict[str, Any] = json.loads(html.with_suffix(".json").read_bytes())["verdict"]
     return verdict
 
 
 def _exported(out: Path) -> list[str]:
-    """The tables and plots that the last export wrote there. Any other file is the user's."""
+    """The names of the files that the last export wrote. Any other file is the user's."""
     try:
         last = json.loads((out / "report.json").read_bytes())
         return [f"{name}.csv" for name in last["tables"]] + [f"{p}.svg" for p in last["plots"]]

@@ -1,4 +1,4 @@
-"""The report as Markdown, CSV and JSON."""
+"""Renders the report as Markdown, CSV and JSON."""
 
 import csv
 import io
@@ -61,7 +61,7 @@ def markdown(findings: Findings) -> str:
 
 
 def table_csv(table: ReportTable) -> str:
-    """Figures as plain numbers, with each interval's ends in columns of their own."""
+    """The table as CSV, with plain numbers and a column for each end of an interval."""
     columns: list[list[object]] = []
     for name, *cells in zip(table.columns, *table.rows, strict=True):
         figures = [cell if isinstance(cell, Figure) else None for cell in cells]
@@ -73,28 +73,30 @@ def table_csv(table: ReportTable) -> str:
 
 
 def episodes_csv(results: RunResults) -> str:
-    facts = (
+    fields = (
         *("strategy", "task", "family", "instruction", "prompt_id", "result", "score", "origin"),
         *("ending", "error", "steps", "handoff_step", "shadow_fired", "unfamiliar", "replayed"),
         *("handoff_cause", "helped", "answer", "latency_s"),
     )
     rows = (
-        [*(getattr(outcome, fact) for fact in facts), outcome.cost.model_s, outcome.cost.usd]
+        [*(getattr(outcome, field) for field in fields), outcome.cost.model_s, outcome.cost.usd]
         for outcome in results.outcomes
     )
-    return _csv([[*facts, "model_s", "cost_usd"], *rows])
+    return _csv([[*fields, "model_s", "cost_usd"], *rows])
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:
-    def inert(cell: object) -> object:
+    def escape_formula(cell: object) -> object:
         # A spreadsheet would run such text as a formula.
-        risky = isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r\n]", cell)
-        return f"'{cell}" if risky else cell
+        is_formula = isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r\n]", cell)
+        return f"'{cell}" if is_formula else cell
 
     file = io.StringIO()
-    # The mark tells Excel that the file is UTF-8; quotes keep a semicolon from starting a cell.
+    # The byte order mark tells Excel that the file is UTF-8. Text is quoted because some
+    # spreadsheets would start a new cell at a semicolon.
     file.write("\N{ZERO WIDTH NO-BREAK SPACE}")
-    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(inert, row) for row in rows)
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(escape_formula, row) for row in rows)
     return file.getvalue()
 
 

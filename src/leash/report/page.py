@@ -1,4 +1,4 @@
-"""The one HTML page, which is both the report and the viewer, and its plots as SVG."""
+"""Renders the HTML page, which is both the report and the viewer, and the SVG files."""
 
 import base64
 import hashlib
@@ -7,7 +7,7 @@ from importlib.resources import files
 import jinja2
 
 from leash.report import names
-from leash.report.canvas import Canvas
+from leash.report.chart import draw
 from leash.report.findings import Findings
 from leash.report.plot import Plot
 from leash.report.tables import NOTHING, Figure
@@ -22,14 +22,18 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-_TEMPLATES.globals.update(Canvas=Canvas, NOTHING=NOTHING, DESCRIPTIONS=names.DESCRIPTIONS)
+_TEMPLATES.globals.update(draw=draw, NOTHING=NOTHING, DESCRIPTIONS=names.DESCRIPTIONS)
 _TEMPLATES.tests["figure"] = lambda cell: isinstance(cell, Figure)
 
 
 def html(findings: Findings, *, served: bool = False) -> str:
-    """A `served` page fetches steps and screenshots, and can label. Any other carries them."""
+    """Render the page.
+
+    A `served` page fetches steps and screenshots from `leash view`, and can label episodes. Any
+    other page has them embedded.
+    """
     started = findings.results.started
-    # An episode that broke at once never saw its instruction.
+    # An episode that broke at once has no instruction, so prefer one of the same task that has.
     examples = {one.task: one for one in sorted(started, key=lambda one: bool(one.instruction))}
     data = {
         "served": served,
@@ -50,7 +54,8 @@ def html(findings: Findings, *, served: bool = False) -> str:
 
 
 def svg(plot: Plot, findings: Findings) -> str:
-    """A plot as a file of its own, which names the models since it may be shown alone."""
+    """Render a plot as a file of its own. It names the models, since it may be shown alone."""
+    models = names.models_line(findings.models)
     return _TEMPLATES.get_template("plot.svg").render(
-        canvas=Canvas(plot, 820, 460), alone=True, models=names.models_line(findings.models)
+        plot=plot, width=780, height=440, standalone=True, models=models
     )

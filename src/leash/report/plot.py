@@ -1,7 +1,8 @@
-"""What the plots show: success against cost, and against escalation rate."""
+"""The data of the plots: success against cost, and against escalation rate."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from leash.report import names
 from leash.report.results import RunResults, StrategyResults
@@ -13,19 +14,35 @@ _COLOURED = ("leash", "paper", "weak", "strong", "oracle")
 
 @dataclass(frozen=True)
 class PlotPoint:
+    """One strategy's result on a plot."""
+
     name: str
     x: Figure
     y: Figure
     budget: float | None
 
     @property
+    def place(self) -> tuple[float, float]:
+        return self.x.value, self.y.value
+
+    @property
+    def whiskers(self) -> list[list[tuple[float, float]]]:
+        """The ends of its horizontal and its vertical interval. One that is unknown has none."""
+        across = [(x, self.y.value) for x in (self.x.low, self.x.high) if x is not None]
+        upright = [(self.x.value, y) for y in (self.y.low, self.y.high) if y is not None]
+        return [ends for ends in (across, upright) if ends]
+
+    @property
     def style(self) -> str:
+        """The CSS class that gives it its colour."""
         base = names.split_budget(self.name.removesuffix(names.NEW_FAMILIES))[0]
         return base if base in _COLOURED else "other"
 
 
 @dataclass(frozen=True)
 class Plot:
+    """The data of one plot: a point for each strategy, and a curve for each budget sweep."""
+
     name: str
     title: str
     x_label: str
@@ -35,8 +52,39 @@ class Plot:
     def point(self, name: str) -> PlotPoint | None:
         return next((point for point in self.points if point.name == name), None)
 
+    @property
+    def named_points(self) -> list[PlotPoint]:
+        """The points in the legend. A strategy that ran only as a sweep has its last one there."""
+        return self.points + [c[-1] for name, c in self.curves.items() if not self.point(name)]
+
+    @property
+    def points_with_whiskers(self) -> list[PlotPoint]:
+        """Only the main strategies show their intervals, since more would hide the points."""
+        return [p for p in self.points if p.name in ("leash", "weak", "strong")] or self.points
+
+    @property
+    def goal(self) -> PlotPoint | None:
+        """The strong agent's point, if there is any other to compare with it."""
+        return self.point("strong") if len(self.points) > 1 else None
+
+    @property
+    def random_line(self) -> list[tuple[float, float]]:
+        """The ends of the line on which random routing lies, or nothing if either is missing."""
+        weak, strong = self.point("weak"), self.point("strong")
+        return [weak.place, strong.place] if weak and strong else []
+
+    @property
+    def corners(self) -> list[tuple[float, float]]:
+        """The lower left and upper right corners of the area that the axes must cover."""
+        places = [point.place for point in chain(self.points, *self.curves.values())]
+        places += [end for point in self.points_with_whiskers for end in chain(*point.whiskers)]
+        xs, ys = zip(*places, strict=True)
+        return [(0, max(0, min(ys) - 0.01)), (max(xs), min(1, max(ys) + 0.01))]
+
 
 def plots(results: RunResults) -> list[Plot]:
+    """The plots of a run. One that would be empty is left out."""
+
     def plot(
         name: str, against: str, label: str, x: Callable[[StrategyResults], Figure | None]
     ) -> Plot:
@@ -51,7 +99,7 @@ def plots(results: RunResults) -> list[Plot]:
         curves = {base: curve for base, curve in curves.items() if curve}
         return Plot(name, f"Success against {against}", label, points(distinct), curves)
 
-    # Ablations would crowd round what they vary, and the tables have them.
+    # Ablations are left to the tables, since they would crowd the strategy that they vary.
     distinct = [
         series for series in results.plain if names.varies(series.name) not in results.series
     ]

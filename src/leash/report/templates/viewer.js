@@ -1,14 +1,16 @@
+// The episode viewer: the list of episodes with its filters, and the steps of one episode.
 // Text from a run only ever becomes text nodes: nothing here writes HTML.
 const PAGE_SIZE = 100;
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 const tasks = new Map(data.tasks.map(([id, family, instruction]) => [id, { family, instruction }]));
-const episodes = data.episodes.map((one, place) => ({ ...one, ...tasks.get(one.task), place }));
+const episodes = data.episodes.map((one, index) => ({ ...one, ...tasks.get(one.task), index }));
 const filters = $("filters");
 let listed = PAGE_SIZE;
 let current = null;
 let moveBy = () => {};
 
+// Creates an element from a tag with classes, such as "div.row". Falsy children are left out.
 function make(tag, properties, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = Object.assign(document.createElement(name), properties);
@@ -20,7 +22,7 @@ function make(tag, properties, ...children) {
 const address = ({ strategy, task }) => new URLSearchParams({ strategy, task });
 const link = (episode) => `#episodes?${address(episode)}`;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const folded = (title, text, open = false) =>
+const collapsible = (title, text, open = false) =>
   text && make("details", { open }, make("summary", {}, title), make("pre", {}, text));
 
 // The list
@@ -76,7 +78,7 @@ function drawScreen(step) {
     {},
     src && make("div.shot", {}, make("img", image), marks),
     name && !src && make("p.note", {}, "This screenshot is not in the file. Use leash view."),
-    folded("The page as text", step.page, !src),
+    collapsible("The page as text", step.page, !src),
   );
 }
 
@@ -93,7 +95,7 @@ function drawEntry(entry) {
     !entry.ran && make("small", {}, " proposed, not run"),
     entry.actions.map((action) => make("code", {}, action)),
     entry.problem && make("div", {}, `Unreadable: ${entry.problem}`),
-    folded("Its reply", entry.reply),
+    collapsible("Its reply", entry.reply),
   );
 }
 
@@ -128,8 +130,8 @@ function drawTimeline(steps, show) {
   return [make(gates.length ? "div.timeline" : "div.timeline.ungated", {}, buttons), legend];
 }
 
-function drawPlayer(steps) {
-  const [view, place, spent] = [make("div.step"), make("b"), make("small")];
+function drawSteps(steps) {
+  const [view, position, spent] = [make("div.step"), make("b"), make("small")];
   const back = make("button", { onclick: () => moveBy(-1), ariaLabel: "Previous step" }, "←");
   const next = make("button", { onclick: () => moveBy(1), ariaLabel: "Next step" }, "→");
   const [timeline, legend] = drawTimeline(steps, show);
@@ -138,19 +140,21 @@ function drawPlayer(steps) {
     const step = steps[index];
     if (!step) return;
     timeline.children[shown].ariaCurrent = false;
-    const button = timeline.children[(shown = index)];
+    shown = index;
+    const button = timeline.children[index];
     button.ariaCurrent = true;
     timeline.scrollLeft = button.offsetLeft - timeline.offsetLeft - timeline.clientWidth / 2;
     [back.disabled, next.disabled] = [index === 0, index === steps.length - 1];
-    const count = steps.length - !steps.at(-1).actor;
-    place.textContent = index < count ? `Step ${index + 1} of ${count}` : "The end";
+    // The last screen is not a step if nobody acted on it.
+    const count = steps.at(-1).actor ? steps.length : steps.length - 1;
+    position.textContent = index < count ? `Step ${index + 1} of ${count}` : "The end";
     spent.textContent = `So far: ${step.spent}${step.replayed ? " (replayed)" : ""}`;
     const entries = make("div.entries", {}, step.entries.map(drawEntry));
     view.replaceChildren(...[drawScreen(step), entries].filter(Boolean));
   }
   moveBy = (change) => show(shown + change);
   show(0);
-  return [timeline, legend, make("div.row.stepper", {}, back, next, place, spent), view];
+  return [timeline, legend, make("div.row.stepper", {}, back, next, position, spent), view];
 }
 
 function drawLabels(episode) {
@@ -191,7 +195,7 @@ function drawEpisode(episode, replay, problem) {
       episode.tags.map((tag) => make("span.badge", {}, tag)),
       make("small", {}, `${episode.strategy} · ${episode.task}`),
     ),
-    replay ? drawPlayer(replay.steps) : make("p.note", {}, problem),
+    replay ? drawSteps(replay.steps) : make("p.note", {}, problem),
     data.served && replay && !["error", "running"].includes(episode.result) && drawLabels(episode),
     others.length > 0 &&
       make("div.row.labels", {}, make("small", {}, "The same task:"), others.map(other)),
@@ -212,7 +216,7 @@ async function open(episode) {
   current = episode;
   if (!data.served) {
     const problem = "These steps were left out to keep the file small. Use leash view.";
-    return drawEpisode(episode, data.replays[episode.place], problem);
+    return drawEpisode(episode, data.replays[episode.index], problem);
   }
   await request(`episode?${address(episode)}`).then(
     (replay) => drawEpisode(episode, replay),
@@ -220,7 +224,7 @@ async function open(episode) {
   );
 }
 
-// The address says what shows, so that an episode can be linked to.
+// The URL's fragment says which page and episode to show, so that an episode can be linked to.
 
 function route() {
   const [page, query] = location.hash.split("?");

@@ -1,4 +1,4 @@
-"""The steps and screenshots that travel inside report.html, up to a size that still opens fast."""
+"""Collects the steps and screenshots to embed in report.html, up to a size that opens fast."""
 
 import base64
 import io
@@ -11,7 +11,7 @@ from leash.errors import LeashError
 from leash.ledger.pricing import Pricing
 from leash.observation import Screenshot
 from leash.report.outcomes import EpisodeResult
-from leash.report.viewer.steps import Json, replay
+from leash.report.viewer.steps import ViewerData, replay
 from leash.runs import Run
 
 MAX_STEP_BYTES = 6_000_000
@@ -20,32 +20,36 @@ SMALL_PICTURE_BYTES = 20_000
 THUMBNAIL_PX = 960
 
 
-def bundle(run: Run, outcomes: Iterable[EpisodeResult], pricing: Pricing) -> Json:
-    """Earlier episodes are served first. `replays` is by place in `outcomes`."""
-    replays: dict[int, Json] = {}
-    room = MAX_STEP_BYTES
-    for place, outcome in enumerate(outcomes):
+def bundle(run: Run, outcomes: Iterable[EpisodeResult], pricing: Pricing) -> ViewerData:
+    """The steps and screenshots of as many episodes as fit, earlier ones first.
+
+    `replays` is keyed by an episode's index in `outcomes`, and `pictures` by a screenshot's name.
+    """
+    replays: dict[int, ViewerData] = {}
+    bytes_left = MAX_STEP_BYTES
+    for index, outcome in enumerate(outcomes):
         if record := run.record(outcome.strategy, outcome.task):
             steps = replay(pricing.priced(record))
             size = len(htmlsafe_json_dumps(steps, separators=(",", ":")))
-            if size <= room:
-                replays[place], room = steps, room - size
-            elif room < MAX_STEP_BYTES / 2:
+            if size <= bytes_left:
+                replays[index], bytes_left = steps, bytes_left - size
+            # One huge episode is skipped, and must not keep out all that follow it.
+            elif bytes_left < MAX_STEP_BYTES / 2:
                 break
 
     pictures: dict[str, str] = {}
-    room = MAX_PICTURE_BYTES
+    bytes_left = MAX_PICTURE_BYTES
     shots = (step.get("screenshot") for one in replays.values() for step in one["steps"])
     for name in dict.fromkeys(filter(None, shots)):
-        if picture := _picture(run, name):
-            if (room := room - len(picture)) < 0:
+        if picture := _data_url(run, name):
+            if (bytes_left := bytes_left - len(picture)) < 0:
                 break
             pictures[name] = picture
     return {"replays": replays, "pictures": pictures}
 
 
-def _picture(run: Run, name: str) -> str | None:
-    """As a data URL. Screenshots are often deleted to save space, and the report goes on."""
+def _data_url(run: Run, name: str) -> str | None:
+    """A screenshot as a data URL, or None if it cannot be read. Users often delete them."""
     try:
         shot = Screenshot(run.blob(name).read_bytes())
         content, kind = shot.content, shot.format

@@ -1,4 +1,7 @@
-"""The viewer's server. It shows screenshots and takes labels, so only its own page may use it."""
+"""The HTTP server of `leash view`.
+
+It shows screenshots and takes labels, so only its own page may use it.
+"""
 
 import json
 import secrets
@@ -31,12 +34,15 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-_Answer = tuple[str, bytes]
+_Content = tuple[str, bytes]
 """A media type and a body."""
 
 
 class Viewer(ThreadingHTTPServer):
-    """Listens on loopback only, under a path that other users of the machine cannot guess."""
+    """A server for one run's report and episodes.
+
+    It listens on loopback only, under a path that other users of the machine cannot guess.
+    """
 
     def __init__(self, run: Run, port: int = 0, prices: Mapping[str, Price] = {}) -> None:
         try:
@@ -47,20 +53,20 @@ class Viewer(ThreadingHTTPServer):
             ) from error
         self.run, self.prices = run, prices
         self.secret = secrets.token_urlsafe(16)
-        self.labelling = threading.Lock()
+        self.label_lock = threading.Lock()
 
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.server_port}/{self.secret}/#episodes"
 
 
-class _Label(BaseModel):
+class _LabelRequest(BaseModel):
     strategy: str
     task: str
     score: float = Field(ge=0, le=1)
 
 
-class _Refused(Exception):
+class _HttpError(Exception):
     def __init__(self, status: HTTPStatus, reason: str) -> None:
         super().__init__(reason)
         self.status = status
@@ -72,62 +78,63 @@ class _ViewerHandler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         try:
-            status, (kind, body) = HTTPStatus.OK, self._answer()
-        except (_Refused, LeashError) as error:
-            status = error.status if isinstance(error, _Refused) else HTTPStatus.CONFLICT
-            kind, body = "text/plain; charset=utf-8", str(error).encode()
-        # A browser hangs up on whatever it no longer needs.
+            status, (media_type, body) = HTTPStatus.OK, self._route()
+        except (_HttpError, LeashError) as error:
+            status = error.status if isinstance(error, _HttpError) else HTTPStatus.CONFLICT
+            media_type, body = "text/plain; charset=utf-8", str(error).encode()
+        # A browser closes the connection when it no longer needs the response.
         with suppress(ConnectionError):
             self.send_response(status)
-            for header in {**_HEADERS, "Content-Type": kind, "Content-Length": len(body)}.items():
-                self.send_header(*map(str, header))
+            headers = _HEADERS | {"Content-Type": media_type, "Content-Length": str(len(body))}
+            for name, value in headers.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
 
     do_POST = do_GET
 
     def log_message(self, format: str, *args: object) -> None:
-        """Every line would hold the secret."""
+        """Log nothing, since the path of every request holds the secret."""
 
-    def _answer(self) -> _Answer:
+    def _route(self) -> _Content:
         path, _, query = self.path.partition("?")
         secret, *route = path.removeprefix("/").split("/")
-        self._admit(secret)
+        self._authorize(secret)
         match self.command, route:
             case "GET", [""]:
                 html = page.html(Findings.of(self.server.run, self.server.prices), served=True)
                 return "text/html; charset=utf-8", html.encode()
             case "GET", ["episode"]:
-                asked = dict(parse_qsl(query))
-                return self._replay(asked.get("strategy", ""), asked.get("task", ""))
+                parameters = dict(parse_qsl(query))
+                return self._replay(parameters.get("strategy", ""), parameters.get("task", ""))
             case "GET", ["blobs", name] if name.endswith((".png", ".jpeg")):
                 with suppress(OSError, LeashError):
                     return f"image/{name.split('.')[-1]}", self.server.run.blob(name).read_bytes()
             case "POST", ["label"]:
                 return self._label()
-        raise _Refused(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
+        raise _HttpError(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
 
-    def _admit(self, secret: str) -> None:
+    def _authorize(self, secret: str) -> None:
         host = self.headers.get("Host", "")
         # Any port will do, since an SSH tunnel may arrive on another.
         local = host.partition(":")[0] in ("127.0.0.1", "localhost")
         own_page = self.headers.get("Origin", f"http://{host}") == f"http://{host}"
-        invited = secrets.compare_digest(secret.encode(), self.server.secret.encode())
-        if not (local and own_page and invited):
-            raise _Refused(HTTPStatus.FORBIDDEN, "Open the address that leash view printed.")
+        knows_secret = secrets.compare_digest(secret.encode(), self.server.secret.encode())
+        if not (local and own_page and knows_secret):
+            raise _HttpError(HTTPStatus.FORBIDDEN, "Open the address that leash view printed.")
 
-    def _label(self) -> _Answer:
+    def _label(self) -> _Content:
         try:
             size = int(self.headers.get("Content-Length", ""))
             if not 0 <= size <= MAX_LABEL_BYTES:
-                raise _Refused(
+                raise _HttpError(
                     HTTPStatus.BAD_REQUEST, f"A label has {MAX_LABEL_BYTES} bytes or fewer."
                 )
-            label = _Label.model_validate_json(self.rfile.read(size))
+            label = _LabelRequest.model_validate_json(self.rfile.read(size))
         except ValueError as error:
             reason = "A label is JSON with a strategy, a task and a score from 0 to 1."
-            raise _Refused(HTTPStatus.BAD_REQUEST, reason) from error
-        with self.server.labelling:
+            raise _HttpError(HTTPStatus.BAD_REQUEST, reason) from error
+        with self.server.label_lock:
             # No runner writes to a finished log again, so this is safe beside a live run.
             if not self._record(label.strategy, label.task).ended:
                 raise LeashError("This episode did not finish, so it cannot be labelled.")
@@ -135,7 +142,7 @@ class _ViewerHandler(BaseHTTPRequestHandler):
             sink.append(Labelled(score=label.score, origin="person"))
         return self._replay(label.strategy, label.task)
 
-    def _replay(self, strategy: str, task: str) -> _Answer:
+    def _replay(self, strategy: str, task: str) -> _Content:
         pricing = Pricing(self.server.run.config, self.server.prices)
         record = pricing.priced(self._record(strategy, task))
         # A label, or a run still under way, may have changed the summary that the page has.
@@ -145,5 +152,5 @@ class _ViewerHandler(BaseHTTPRequestHandler):
 
     def _record(self, strategy: str, task: str) -> EpisodeLog:
         if not (record := self.server.run.record(strategy, task)):
-            raise _Refused(HTTPStatus.NOT_FOUND, "The run has no such episode.")
+            raise _HttpError(HTTPStatus.NOT_FOUND, "The run has no such episode.")
         return record

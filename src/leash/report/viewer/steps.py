@@ -1,4 +1,4 @@
-"""One episode, step by step, as the viewer's script reads it."""
+"""Turns an episode's log into the JSON that the viewer's script shows."""
 
 import math
 from typing import Any
@@ -13,11 +13,11 @@ from leash.runs.episode_log import EpisodeLog, total_s
 
 MAX_TEXT = 4000
 
-Json = dict[str, Any]
+ViewerData = dict[str, Any]
 
 
-def summary(outcome: EpisodeResult) -> Json:
-    """What the list of episodes shows and filters by. What is false or unknown is left out."""
+def summary(outcome: EpisodeResult) -> ViewerData:
+    """An episode's row in the list, with a tag for each notable thing that happened."""
     flags = {
         "escalated": outcome.escalated and outcome.strategy != "strong",
         f"handed over: {outcome.handoff_cause}": outcome.ungated_handoff,
@@ -38,11 +38,11 @@ def summary(outcome: EpisodeResult) -> Json:
     }
 
 
-def replay(record: EpisodeLog) -> Json:
-    """Each screen, with what was proposed, scored and paid for while it showed."""
-    steps: list[Json] = [{"entries": []}]
+def replay(record: EpisodeLog) -> ViewerData:
+    """An episode's steps: each screen, with what was proposed, scored and paid for on it."""
+    steps: list[ViewerData] = [{"entries": []}]
     screen: Observation | None = None
-    pending: Json = {}
+    pending: ViewerData = {}
     usd: float | None = 0.0
     model_s, fired = 0.0, False
     for event in record.events:
@@ -81,22 +81,19 @@ def _spent(usd: float | None, model_s: float) -> str:
     return f"{money}{format_value(model_s, 'seconds')} of model time"
 
 
-def _screen(seen: events.Observed) -> Json:
+def _screen(event: events.Observed) -> ViewerData:
     page = (
         " ".join(filter(None, (e.role, f'"{e.name}"', e.value and f'= "{e.value}"', e.state)))
-        for e in seen.elements
+        for e in event.elements
     )
-    return {
-        "screen": seen.screen,
-        "screenshot": seen.screenshot,
-        "page": _clip("\n".join(page)),
-    }
+    return {"screen": event.screen, "screenshot": event.screenshot, "page": _clip("\n".join(page))}
 
 
-def _proposal(event: events.Proposed | events.Acted, screen: Observation | None) -> Json:
+def _proposal(event: events.Proposed | events.Acted, screen: Observation | None) -> ViewerData:
     marks = []
-    aims = (Move(element=a.element) if isinstance(a, Type | Select) else a for a in event.actions)
-    for action in map(screen.ground, aims) if screen else ():
+    # Typing and selecting have no coordinates, so they are marked at their element.
+    moves = (Move(element=a.element) if isinstance(a, Type | Select) else a for a in event.actions)
+    for action in map(screen.ground, moves) if screen else ():
         if isinstance(action, Pointing) and action.x is not None and action.y is not None:
             marks.append((action.x, action.y))
         if isinstance(action, Drag):
@@ -108,7 +105,7 @@ def _proposal(event: events.Proposed | events.Acted, screen: Observation | None)
     return entry
 
 
-def _gate(event: events.Gated) -> Json:
+def _gate(event: events.Gated) -> ViewerData:
     margin = event.score - event.threshold
     score, threshold = (
         format_value(value, "number") if math.isfinite(value) else str(value)
@@ -118,14 +115,14 @@ def _gate(event: events.Gated) -> Json:
     return {
         "kind": "gate",
         "gate": event.gate,
-        "text": f"score {score}, {against}" + ", unfamiliar" * event.unfamiliar,
+        "text": f"score {score}, {against}" + (", unfamiliar" if event.unfamiliar else ""),
         "margin": float(f"{margin:.4g}") if math.isfinite(margin) else None,
         "fired": event.fired,
     }
 
 
 def _note(event: events.Event, *, gate_fired: bool) -> tuple[str, str] | None:
-    """The tone and the words for an event that needs no more than a sentence."""
+    """The CSS class and the text for an event that is shown as a sentence, or else None."""
     match event:
         case events.Observed(error=str(error)):
             return "bad", f"The last action was refused: {error}"
