@@ -7,17 +7,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from leash.report import names
 from leash.report.findings import Findings
 from leash.report.results import RunResults
-from leash.report.tables import NOTHING, Cell, Figure, ReportTable
+from leash.report.tables import NOTHING, Cell, Quantity, ReportTable
 
 FORMAT = 1
 
 
+def models_line(findings: Findings) -> str:
+    """The sentences that name the weak and the strong model."""
+    return " ".join(f"{side.title()} model: {name}." for side, name in findings.models.items())
+
+
 def as_json(findings: Findings) -> dict[str, Any]:
     def plain(cell: Cell) -> object:
-        return asdict(cell) if isinstance(cell, Figure) else cell
+        return asdict(cell) if isinstance(cell, Quantity) else cell
 
     return {
         "verdict": {"headline": findings.verdict.headline} | asdict(findings.verdict),
@@ -44,7 +48,7 @@ def markdown(findings: Findings) -> str:
     blocks = [
         f"# {_escape(verdict.headline)}",
         _escape(verdict.detail),
-        _escape(names.models_line(findings.models)),
+        _escape(models_line(findings)),
         "\n".join(f"- {_escape(str(point))}" for point in (*verdict.tiles, *verdict.caveats)),
         _escape("; ".join(findings.setting)) + ".",
         *(f"![{plot.title}](report/{plot.name}.svg)" for plot in findings.plots),
@@ -64,11 +68,10 @@ def table_csv(table: ReportTable) -> str:
     """The table as CSV, with plain numbers and a column for each end of an interval."""
     columns: list[list[object]] = []
     for name, *cells in zip(table.columns, *table.rows, strict=True):
-        figures = [cell if isinstance(cell, Figure) else None for cell in cells]
-        columns.append([name, *(c.value if isinstance(c, Figure) else c for c in cells)])
-        if any(figure and figure.interval for figure in figures):
-            columns.append([f"{name} (low)", *(figure and figure.low for figure in figures)])
-            columns.append([f"{name} (high)", *(figure and figure.high for figure in figures)])
+        columns.append([name, *(c.value if isinstance(c, Quantity) else c for c in cells)])
+        if any(isinstance(cell, Quantity) and cell.interval for cell in cells):
+            for end in ("low", "high"):
+                columns.append([f"{name} ({end})", *(getattr(cell, end, None) for cell in cells)])
     return _csv(zip(*columns, strict=True))
 
 

@@ -6,13 +6,14 @@ from importlib.resources import files
 
 import jinja2
 
-from leash.report import names
 from leash.report.chart import draw
+from leash.report.exports import models_line
 from leash.report.findings import Findings
 from leash.report.plot import Plot
-from leash.report.tables import NOTHING, Figure
+from leash.report.tables import NOTHING, Quantity
 from leash.report.viewer.bundle import bundle
 from leash.report.viewer.steps import summary
+from leash.strategies.registry import STRATEGIES
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("leash.report"),
@@ -22,8 +23,8 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-_TEMPLATES.globals.update(draw=draw, NOTHING=NOTHING, DESCRIPTIONS=names.DESCRIPTIONS)
-_TEMPLATES.tests["figure"] = lambda cell: isinstance(cell, Figure)
+_TEMPLATES.globals.update(draw=draw, NOTHING=NOTHING, STRATEGIES=STRATEGIES)
+_TEMPLATES.tests["quantity"] = lambda cell: isinstance(cell, Quantity)
 
 
 def html(findings: Findings, *, served: bool = False) -> str:
@@ -46,7 +47,7 @@ def html(findings: Findings, *, served: bool = False) -> str:
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _TEMPLATES.get_template("report.html").render(
         findings=findings,
-        models=names.models_line(findings.models),
+        models=models_line(findings),
         data=data,
         script=script,
         script_hash=script_hash,
@@ -55,7 +56,6 @@ def html(findings: Findings, *, served: bool = False) -> str:
 
 def svg(plot: Plot, findings: Findings) -> str:
     """Render a plot as a file of its own. It names the models, since it may be shown alone."""
-    models = names.models_line(findings.models)
     return _TEMPLATES.get_template("plot.svg").render(
-        plot=plot, width=780, height=440, standalone=True, models=models
+        plot=plot, width=780, height=440, standalone=True, models=models_line(findings)
     )

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
-from leash.report import names
 from leash.report.results import RunResults, StrategyResults
-from leash.report.tables import Figure
+from leash.report.tables import Quantity
+from leash.strategies.registry import parse
 
 # These keep a colour of their own; every other strategy is grey.
 _COLOURED = ("leash", "paper", "weak", "strong", "oracle")
@@ -17,8 +18,8 @@ class PlotPoint:
     """One strategy's result on a plot."""
 
     name: str
-    x: Figure
-    y: Figure
+    x: Quantity
+    y: Quantity
     budget: float | None
 
     @property
@@ -35,7 +36,7 @@ class PlotPoint:
     @property
     def style(self) -> str:
         """The CSS class that gives it its colour."""
-        base = names.split_budget(self.name.removesuffix(names.NEW_FAMILIES))[0]
+        base = parse(self.name).base
         return base if base in _COLOURED else "other"
 
 
@@ -84,27 +85,28 @@ class Plot:
 
 def plots(results: RunResults) -> list[Plot]:
     """The plots of a run. One that would be empty is left out."""
+    cost, plot_of = results.cost_name, partial(_plot, results)
+    drawn = [plot_of("frontier", cost, f"{cost.capitalize()} a task", lambda s: s.mean_cost)]
+    if results.sweeps:
+        drawn.append(plot_of("escalation", "escalation rate", "Tasks escalated", lambda s: s.rate))
+    return [plot for plot in drawn if plot.named_points]
 
-    def plot(
-        name: str, against: str, label: str, x: Callable[[StrategyResults], Figure | None]
-    ) -> Plot:
-        def points(series: Sequence[StrategyResults]) -> list[PlotPoint]:
-            return [
-                PlotPoint(s.name, at, s.success, results.target(s))
-                for s in series
-                if (at := x(s)) and s.success
-            ]
 
-        curves = {base: points(sweep) for base, sweep in results.sweeps.items()}
-        curves = {base: curve for base, curve in curves.items() if curve}
-        return Plot(name, f"Success against {against}", label, points(distinct), curves)
+def _plot(
+    results: RunResults,
+    name: str,
+    x_name: str,
+    x_label: str,
+    x_of: Callable[[StrategyResults], Quantity | None],
+) -> Plot:
+    def points(strategies: Sequence[StrategyResults]) -> list[PlotPoint]:
+        return [
+            PlotPoint(s.name, x, s.success, results.target(s))
+            for s in strategies
+            if (x := x_of(s)) and s.success
+        ]
 
     # Ablations are left to the tables, since they would crowd the strategy that they vary.
-    distinct = [
-        series for series in results.plain if names.varies(series.name) not in results.series
-    ]
-    cost = results.cost_name
-    drawn = [plot("frontier", cost, f"{cost.capitalize()} a task", lambda s: s.mean_cost)]
-    if results.sweeps:
-        drawn.append(plot("escalation", "escalation rate", "Tasks escalated", lambda s: s.rate))
-    return [one for one in drawn if one.points or one.curves]
+    distinct = [s for s in results.plain if parse(s.name).variant_of not in results.series]
+    curves = {base: curve for base, sweep in results.sweeps.items() if (curve := points(sweep))}
+    return Plot(name, f"Success against {x_name}", x_label, points(distinct), curves)
