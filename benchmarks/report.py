@@ -12,8 +12,9 @@ import numpy as np
 from scipy import stats
 
 from leash import report
+from leash.core.metrics import RESAMPLES, Bootstrap
 from leash.envs.browser.chromium import Chromium
-from leash.report.bootstrap import RESAMPLES, Bootstrap
+from leash.report import estimates
 from leash.report.viewer.server import Viewer
 from tests.report.made_up import evaluation, log, picture, save
 
@@ -30,7 +31,7 @@ def timed(work):
 
 
 async def opening_s(browser, address):
-    """From asking for the page until the first episode's screenshot shows."""
+    """The seconds from asking for the page until the first episode's screenshot shows."""
     times = []
     for _ in range(REPEATS):
         page = await browser.new_page()
@@ -64,18 +65,19 @@ async def measure(browser, name, run):
     print(f"| {name} | {write_s:.2f} s | {sizes} | {file_s:.2f} s | {view_s:.2f} s |", flush=True)
 
 
-def beside_scipy(tasks=1000, figures=100):
-    scores = 1.0 * (np.random.default_rng(0).random((figures, tasks)) < 0.7)
+def compare_with_scipy(tasks=1000, intervals=100):
+    scores = 1.0 * (np.random.default_rng(0).random((intervals, tasks)) < 0.7)
 
     def ours():
-        sample = Bootstrap(list(map(str, range(tasks))))
-        return [sample.average(row, "share") for row in scores]
+        bootstrap = Bootstrap(list(map(str, range(tasks))))
+        return [estimates.mean(bootstrap, row, "share") for row in scores]
 
     def scipys():
         options = {"n_resamples": RESAMPLES, "method": "percentile"}
         return [stats.bootstrap((row,), np.mean, **options) for row in scores]
 
-    print(f"{figures} intervals, {tasks} tasks: {timed(ours):.2f} s; SciPy {timed(scipys):.2f} s")
+    times = f"{timed(ours):.2f} s; SciPy {timed(scipys):.2f} s"
+    print(f"{intervals} intervals, {tasks} tasks: {times}")
 
 
 async def main():
@@ -92,7 +94,7 @@ async def main():
             await measure(browser, "1,000 steps", long_episode(Path(scratch, "long"), 1000))
         finally:
             await chromium.aclose()
-    beside_scipy()
+    compare_with_scipy()
 
 
 if __name__ == "__main__":
