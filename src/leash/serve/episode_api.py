@@ -67,16 +67,13 @@ def router(sessions: SessionManager) -> APIRouter:
             if not body.step:
                 _check_first_page(sessions, seen)
             refused = body.error if body.step else None
-            seen = replace(seen, error=refused, executed=body.executed)
-            result = await session.ask(replace(seen, instruction=session.task.instruction))
+            result = await session.ask(replace(seen, error=refused, executed=body.executed))
         return _step_response(result)
 
     @routes.post("/{id}/outcome")
     async def outcome(id: schema.Id, body: schema.EpisodeOutcomeRequest) -> schema.StatusResponse:
         """Say how the episode went, which closes it. A later score replaces an earlier one."""
         last = await _observation(sessions, body.last) if body.last else None
-        if last and (session := await sessions.find(id)):
-            last = replace(last, instruction=session.task.instruction)
         reported = ClientOutcome(body.score, body.origin, body.error, last)
         return schema.StatusResponse.of(id, await sessions.report(id, reported))
 

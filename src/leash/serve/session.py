@@ -33,14 +33,14 @@ class StepResult:
     """What the loop did between taking an observation and asking for the next."""
 
     step: int
-    actions: tuple[Action, ...] = ()
-    over: bool = False
+    actions: Sequence[Action]
+    over: bool
     """The loop takes no more steps, and waits for the outcome."""
-    turn: events.Proposed | None = None
-    generation: Generation | None = None
-    gates: tuple[events.Gated, ...] = ()
-    bills: tuple[events.Billed, ...] = ()
-    needs_person: str | None = None
+    turn: events.Proposed | None
+    generation: Generation | None
+    gates: Sequence[events.Gated]
+    bills: Sequence[events.Billed]
+    needs_person: str | None
     """Why the loop has paused. It goes on at the next observation, and ends at an outcome."""
 
 
@@ -88,17 +88,16 @@ class StepCollector:
             self._generations[role] = replace(reply, state=None)
         return reply
 
-    def with_details(self, result: StepResult) -> StepResult:
-        """Add the turn, gate decisions and bills that were logged since the previous step."""
+    def result(
+        self, step: int, actions: Sequence[Action], over: bool, needs_person: str | None
+    ) -> StepResult:
+        """A step's result, with the turn, gate decisions and bills logged since the last one."""
         logged, self._events = self._events, []
         turn = next((e for e in reversed(logged) if isinstance(e, events.Proposed)), None)
-        return replace(
-            result,
-            turn=turn,
-            generation=self._generations.get(turn.actor) if turn else None,
-            gates=tuple(event for event in logged if isinstance(event, events.Gated)),
-            bills=tuple(event for event in logged if isinstance(event, events.Billed)),
-        )
+        generation = self._generations.get(turn.actor) if turn else None
+        gates = [event for event in logged if isinstance(event, events.Gated)]
+        bills = [event for event in logged if isinstance(event, events.Billed)]
+        return StepResult(step, actions, over, turn, generation, gates, bills, needs_person)
 
 
 class Session:
@@ -135,13 +134,16 @@ class Session:
         return bool(self._results) and not self._results[-1].done()
 
     def ask(self, observation: Observation) -> Awaitable[StepResult]:
-        """Begin the next step, which the caller may do only while the session is not busy."""
+        """Begin the next step, which the caller may do only while the session is not busy.
+
+        The observation gets the task's instruction.
+        """
         self._results.append(asyncio.get_running_loop().create_future())
         self._screen = observation.screen
         if self._over:
-            self._reply((), over=True)
+            self._reply()
         else:
-            self._inbox.put_nowait(observation)
+            self._inbox.put_nowait(replace(observation, instruction=self.task.instruction))
         return self.result(self.steps - 1)
 
     async def result(self, step: int) -> StepResult:
@@ -175,31 +177,29 @@ class Session:
     async def step(self, actions: Sequence[Action]) -> Observation:
         observation, self._after_help = self._after_help, None
         if observation is None:
-            self._reply(actions, over=False)
+            self._reply(actions)
             observation = await self._receive() or self._final_observation(len(actions))
         ran = len(actions) if observation.error is None else observation.executed
         return replace(observation, executed=min(ran, len(actions)))
 
     async def ask_person(self, transcript: Transcript, reason: str) -> Sequence[Action] | None:
         """Pause for a person at the client's screen, whose work shows in the next observation."""
-        self._reply((), over=False, needs_person=reason)
+        self._reply(needs_person=reason)
         self._after_help = await self._receive()
         return () if self._after_help else None
 
     async def score(self) -> float | None:
         self._over = True
-        self._reply((), over=True)
+        self._reply()
         while self.outcome is None:
             await self._receive()
         return self._outcome_or_raise().score
 
-    def _reply(
-        self, actions: Sequence[Action], *, over: bool, needs_person: str | None = None
-    ) -> None:
+    def _reply(self, actions: Sequence[Action] = (), needs_person: str | None = None) -> None:
         if self.busy:
             self.answered_at = time.monotonic()
-            result = StepResult(self.steps - 1, tuple(actions), over, needs_person=needs_person)
-            self._results[-1].set_result(self.collector.with_details(result))
+            result = self.collector.result(self.steps - 1, actions, self._over, needs_person)
+            self._results[-1].set_result(result)
 
     async def _receive(self) -> Observation | None:
         """Wait for the client's next observation. None means that the session was closed."""
@@ -216,8 +216,9 @@ class Session:
         return self.outcome
 
     def _final_observation(self, executed: int) -> Observation:
-        blank = Observation(instruction=self.task.instruction, screen=self._screen)
-        return replace(self._outcome_or_raise().observation or blank, done=True, executed=executed)
+        last = self._outcome_or_raise().observation
+        last = last or Observation(instruction="", screen=self._screen)
+        return replace(last, instruction=self.task.instruction, done=True, executed=executed)
 
 
 @dataclass(frozen=True)

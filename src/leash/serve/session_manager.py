@@ -134,8 +134,6 @@ class SessionManager:
 
         Gateway clients seldom report an outcome, and their conversations can be resumed later.
         """
-        if len(self._sessions) < self.settings.max_episodes:
-            return
         active = [session for session in self._sessions.values() if not session.outcome]
         if len(active) < self.settings.max_episodes:
             return

@@ -50,7 +50,7 @@ class _Conversation:
 
     def ask(self, incoming: RequestFingerprint, prompt: Prompt, key: str | None) -> None:
         self.pending.prompt, self.digest, self.key = prompt, incoming.digest, key
-        step = self.session.ask(observe(prompt, self.session.task.instruction))
+        step = self.session.ask(observe(prompt))
         self.response = asyncio.create_task(self._respond(step, incoming.request))
 
     async def _respond(self, step: Awaitable[StepResult], request: ChatRequest) -> ChatResponse:

@@ -12,13 +12,13 @@ from leash.serve.gateway.dialect import PendingPrompt, text_of
 LOGGED_CHARACTERS = 20_000
 
 
-def observe(prompt: Prompt, instruction: str) -> Observation:
+def observe(prompt: Prompt) -> Observation:
     """An observation with a digest of the newest message, so that the loop holds no content."""
     text, screenshot = _newest(prompt)
     shown = repr((text, screenshot.digest if screenshot else None))
     signature = hashlib.sha256(shown.encode()).hexdigest()[:16]
     screen = screenshot.size if screenshot else (1, 1)
-    return Observation(instruction=instruction, screen=screen, signature=signature)
+    return Observation(instruction="", screen=screen, signature=signature)
 
 
 @dataclass(frozen=True)
