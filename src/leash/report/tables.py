@@ -41,7 +41,6 @@ class Quantity(Estimate):
         return f"{self.text} points ({self.interval})"
 
 
-Figure = Quantity
 Cell = Quantity | str | int | None
 
 
