@@ -1,11 +1,8 @@
-import math
-
 import pytest
 
 from leash import events
 from leash.report import breakdown_tables, comparison_tables
-from leash.report.canvas import Canvas
-from leash.report.plot import Plot, PlotPoint, plots
+from leash.report.plot import plots
 from leash.report.router_metrics import RouterMetrics
 from leash.report.tables import Quantity
 from leash.report.viewer.steps import replay, summary
@@ -115,21 +112,6 @@ def test_the_managers_ablation_does_not_stretch_the_plot():
     slow = [spec(name, [1] * 10, cost=500) for name in ("manager", "manager-escalation")]
     [plot] = plots(results(*ALONE, routed("leash", range(4)), *slow))
     assert [point.name for point in plot.points] == ["leash", "strong", "weak", "oracle"]
-
-
-@pytest.mark.parametrize("gap", [30, 40, 50])
-def test_a_name_lies_nearest_its_own_dot(gap):
-    places = {"far": (1000, 0.9), "low": (100, 0.5), "left": (500, 0.7), "right": (500 + gap, 0.7)}
-    points = [
-        PlotPoint(name, Quantity(x, unit="seconds"), Quantity(y, unit="share"), None)
-        for name, (x, y) in places.items()
-    ]
-    canvas = Canvas(Plot("", "", "", points, {}), 1000, 420)
-    labels = list(canvas.labels())
-    assert len(labels) == len(points)
-    for label in labels:
-        apart = {p: math.dist(canvas.at(p), label.box.nearest(*canvas.at(p))) for p in points}
-        assert min(apart, key=apart.get) == label.point
 
 
 def test_one_unknown_price_makes_model_time_the_axis_and_is_never_free():

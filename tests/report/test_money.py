@@ -17,7 +17,7 @@ from leash.report import Findings
 from leash.report.viewer.server import Viewer
 from leash.runs import Run
 from tests.report.made_up import save, spec
-from tests.report.test_files import carried
+from tests.report.test_files import embedded_data
 from tests.world import CONFIG, World
 
 PAID = CONFIG.replace('"local"\nmodel = "strong"', '"openai"\nmodel = "scripted-expert"')
@@ -87,7 +87,9 @@ def test_a_run_of_an_earlier_release_is_priced_in_the_report_and_the_viewer(tmp_
     manager_usd = 0.2
     assert Findings.of(run).results.weak.mean_cost.value == manager_usd
     steps = [
-        step for one in carried(report.write(run))["replays"].values() for step in one["steps"]
+        step
+        for one in embedded_data(report.write(run))["replays"].values()
+        for step in one["steps"]
     ]
     assert steps and all(step["spent"].startswith("$") for step in steps)
 
