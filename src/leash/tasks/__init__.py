@@ -1,4 +1,4 @@
-"""One thing to get done."""
+"""Tasks: what an agent is asked to do, where they are loaded from and how they are checked."""
 
 import unicodedata
 
@@ -6,23 +6,26 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 
 
 class Task(BaseModel):
+    """One thing for an agent to do, with what the environment needs to start and check it."""
+
     model_config = ConfigDict(frozen=True)
 
     id: str
     instruction: str = ""
-    """Empty where the environment writes it, as MiniWoB++ does."""
+    """What the agent is told. It is empty if the environment writes it, as MiniWoB++ does."""
     family: str = ""
-    """The kind of task, for results by kind and on kinds never seen before."""
+    """The kind of task, used to report results by kind and on kinds never seen before."""
     repeatable: bool = False
     """The same actions always lead to the same screens, so a recording may stand in for it."""
     setup: dict[str, JsonValue] = {}
     """What the environment needs to start and check it: a seed, a URL, a command."""
 
     def same_as(self, other: "Task") -> bool:
+        """Whether two tasks are equal, apart from how their instructions are encoded."""
         alike = one_spelling(self.instruction) == one_spelling(other.instruction)
         return alike and self == other.model_copy(update={"instruction": self.instruction})
 
 
 def one_spelling(text: str) -> str:
-    """Saving a file again may change how its spaces and accents are encoded."""
+    """Normalise spaces and accents, whose encoding may change when a file is saved again."""
     return " ".join(unicodedata.normalize("NFC", text).split())

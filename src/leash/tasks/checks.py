@@ -1,4 +1,4 @@
-"""Preparing a task, and telling whether it was done."""
+"""A task's `prepare` command, and the checks that score the task."""
 
 import asyncio
 import importlib.util
@@ -30,16 +30,16 @@ ALREADY_DONE = (
 )
 
 # Spreadsheets and web sites both curl quotes and lengthen dashes, each in its own way.
-_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
+_TO_ASCII = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 # Full-width ASCII. NFKC would do this too, but also join a trade mark or a footnote to its word.
-_PLAIN |= {0xFEE0 + code: code for code in range(ord("!"), ord("~") + 1)}
+_TO_ASCII |= {0xFEE0 + code: code for code in range(ord("!"), ord("~") + 1)}
 # Soft hyphens, zero-width spaces and marks of direction.
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """How an episode ended. A task's Python check is called with it."""
+    """The state in which an episode ended, which is the argument of a task's Python check."""
 
     task: Task
     folder: Path
@@ -53,21 +53,21 @@ class Outcome:
 
 
 async def score(
-    setup: Setup, outcome: Outcome, place: CommandContext, selected: bool = False
+    setup: Setup, outcome: Outcome, commands: CommandContext, selected: bool = False
 ) -> float | None:
-    """The lowest score among the task's checks. `selected` is what its selector found."""
-    return min([float(s) async for s in _scores(setup, outcome, place, selected)], default=None)
+    """The lowest score among the task's checks. `selected` is whether its selector matched."""
+    return min([float(s) async for s in _scores(setup, outcome, commands, selected)], default=None)
 
 
 async def require_undone(
-    setup: Setup, outcome: Outcome, place: CommandContext, selected: bool = False
+    setup: Setup, outcome: Outcome, commands: CommandContext, selected: bool = False
 ) -> None:
     """Raise if the task passes before any action, since its agent would get the credit."""
     if setup.needs_no_change or not setup.checked:
         return
     # A check that cannot run yet, as on a file that the agent has to write, has not passed.
     try:
-        async with aclosing(_scores(setup, outcome, place, selected)) as scores:
+        async with aclosing(_scores(setup, outcome, commands, selected)) as scores:
             async for one in scores:
                 if one < PASS_SCORE:
                     return
@@ -77,7 +77,7 @@ async def require_undone(
 
 
 async def _scores(
-    setup: Setup, outcome: Outcome, place: CommandContext, selected: bool
+    setup: Setup, outcome: Outcome, commands: CommandContext, selected: bool
 ) -> AsyncGenerator[float]:
     """The score of each check, the cheapest first."""
     if setup.check_text:
@@ -89,18 +89,18 @@ async def _scores(
     if setup.check_selector:
         yield selected
     if setup.check_python:
-        yield await _ask_function(setup, outcome)
+        yield await _run_function(setup, outcome)
     if setup.check_command:
-        yield await _ask_command(setup.check_command, outcome, place)
+        yield await _run_command(setup.check_command, outcome, commands)
 
 
 @asynccontextmanager
-async def prepared(setup: Setup, place: CommandContext) -> AsyncIterator[None]:
+async def prepared(setup: Setup, commands: CommandContext) -> AsyncIterator[None]:
     """Run the task's `prepare`. What that leaves in the background lasts until the block ends."""
     if not setup.prepare:
         yield
         return
-    async with place.running(setup.prepare) as program:
+    async with commands.running(setup.prepare) as program:
         if await _status(program, "prepare") != 0:
             raise EnvironmentBroken(f"The task's prepare command failed: {program.last_line()}")
         yield
@@ -139,16 +139,19 @@ def _load(path: Path) -> ModuleType:
     return module
 
 
-def plain(text: str) -> str:
-    """One spelling for texts that read alike."""
+def normalise(text: str) -> str:
+    """Normalise case, spaces and punctuation, so that texts that read alike are equal."""
     visible = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(visible.translate(_PLAIN).casefold().split())
+    return " ".join(visible.translate(_TO_ASCII).casefold().split())
 
 
 def _mentions(text: str, phrase: str) -> bool:
-    """As whole words, so that "paid" is not found in "unpaid", nor "5" in "15" or "5.50"."""
-    text, phrase = plain(text), plain(phrase)
-    # Scripts that are written without spaces have no such edges.
+    """Whether the text has the phrase as whole words.
+
+    So "paid" is not found in "unpaid", nor "5" in "15" or "5.50".
+    """
+    text, phrase = normalise(text), normalise(phrase)
+    # Word boundaries apply only to scripts that are written with spaces.
     word = "[0-9a-z\u00c0-\u052f]"
     before = rf"(?<!{word})" if re.match(word, phrase) else ""
     after = rf"(?!{word})" if re.match(word, phrase[-1]) else ""
@@ -158,12 +161,15 @@ def _mentions(text: str, phrase: str) -> bool:
 
 
 def _url_matches(url: str, part: str) -> bool:
-    """So that /orders/1 is not found in /orders/12. A star stands for anything."""
+    """Whether the URL contains `part`, in which a star stands for anything.
+
+    The match must end at a word boundary, so /orders/1 is not found in /orders/12.
+    """
     pattern = ".*".join(map(re.escape, unquote(part).split("*")))
     return bool(re.search(pattern + (r"(?!\w)" if part[-1].isalnum() else ""), unquote(url)))
 
 
-async def _ask_function(setup: Setup, outcome: Outcome) -> float:
+async def _run_function(setup: Setup, outcome: Outcome) -> float:
     function = find_function(setup.check_python, setup.folder)
     try:
         async with asyncio.timeout(COMMAND_TIMEOUT_S):
@@ -175,7 +181,7 @@ async def _ask_function(setup: Setup, outcome: Outcome) -> float:
         raise EnvironmentBroken(
             f"The check {setup.check_python} raised {type(error).__name__}: {error}"
         ) from error
-    # None is refused too: it is what a function returns that forgot to.
+    # None is refused too, since it usually means a forgotten `return`.
     if not (isinstance(verdict, SupportsFloat) and 0 <= float(verdict) <= 1):
         raise EnvironmentBroken(
             f"The check {setup.check_python} returned a {type(verdict).__name__} that is no "
@@ -184,12 +190,12 @@ async def _ask_function(setup: Setup, outcome: Outcome) -> float:
     return float(verdict)
 
 
-async def _ask_command(command: str, outcome: Outcome, place: CommandContext) -> bool:
+async def _run_command(command: str, outcome: Outcome, commands: CommandContext) -> bool:
     # What a model or a page wrote travels in variables, where a shell leaves it as text.
-    told = {"LEASH_ANSWER": outcome.answer, "LEASH_URL": outcome.url}
-    told = {name: text.replace("\0", "")[:MAX_VARIABLE_CHARS] for name, text in told.items()}
-    place = replace(place, variables={**place.variables, **told})
-    async with place.running(command) as program:
+    extra = {"LEASH_ANSWER": outcome.answer, "LEASH_URL": outcome.url}
+    extra = {name: text.replace("\0", "")[:MAX_VARIABLE_CHARS] for name, text in extra.items()}
+    commands = replace(commands, variables={**commands.variables, **extra})
+    async with commands.running(command) as program:
         status = await _status(program, "check")
         crashed = "Traceback (most recent" in program.output()
         crashed &= not program.last_line().startswith("AssertionError")

@@ -1,4 +1,4 @@
-"""The user's own tasks, checked in full before anything runs."""
+"""The loader of the user's own task files, which validates every task before anything runs."""
 
 import difflib
 import hashlib
@@ -11,7 +11,7 @@ from typing import Any
 
 from leash.errors import LeashError, suggestion
 from leash.tasks import Task, one_spelling
-from leash.tasks.checks import find_function, plain
+from leash.tasks.checks import find_function, normalise
 from leash.tasks.rows import INSTRUCTION, read_rows
 from leash.tasks.setup import Setup
 from leash.tasks.sites import full_url, parse_site
@@ -40,8 +40,9 @@ _FALSE = {"false", "no", "n", "0", "0.0", "falsch", "faux", "falso", "onwaar"}
 
 
 def file_tasks(
-    path: Path, families: Sequence[str] = (), usual_url: str | None = None
+    path: Path, families: Sequence[str] = (), default_url: str | None = None
 ) -> list[Task]:
+    """The file's tasks in these families, or in all. An error lists the faulty lines."""
     tasks: list[Task] = []
     lines: dict[str, int] = {}
     spellings: dict[str, str] = {}
@@ -49,11 +50,11 @@ def file_tasks(
     folder = path.resolve().parent
     for line, fields in read_rows(path):
         try:
-            tasks.append(task := make_task(fields, folder, usual_url))
+            tasks.append(task := make_task(fields, folder, default_url))
             if task.id in lines:
                 raise LeashError(f"it repeats line {lines[task.id]}. Give each task its own id.")
             lines[task.id] = line
-            usual = spellings.setdefault(plain(task.family).rstrip("."), task.family)
+            usual = spellings.setdefault(normalise(task.family).rstrip("."), task.family)
             if task.family != usual:
                 raise LeashError(
                     f"the family {task.family!r} is {usual!r} above. Spell both alike."
@@ -72,15 +73,18 @@ def file_tasks(
     return [task for task in tasks if not families or task.family in families]
 
 
-def make_task(given: dict[str, Any], folder: Path, usual_url: str | None = None) -> Task:
-    """Raises `ValueError` or `LeashError`, with words that follow "Line 3 of tasks.csv:"."""
+def make_task(given: dict[str, Any], folder: Path, default_url: str | None = None) -> Task:
+    """Build a task from one row's fields.
+
+    It raises `ValueError` or `LeashError`, with a message that can follow "Line 3 of tasks.csv:".
+    """
     fields = _known_fields(given)
     instruction = fields.pop("instruction", "")
     family = unicodedata.normalize("NFC", fields.pop("family", ""))
     if not instruction:
         raise ValueError("the instruction is empty. Say what the agent should do.")
-    if usual_url and "command" not in fields:
-        fields.setdefault("url", usual_url)
+    if default_url and "command" not in fields:
+        fields.setdefault("url", default_url)
     if ("url" in fields) == ("command" in fields):
         raise ValueError("give either a url to start at or a command that starts a program.")
     name = fields.pop("id", "")
@@ -99,12 +103,12 @@ def make_task(given: dict[str, Any], folder: Path, usual_url: str | None = None)
         find_function(fields["check_python"], folder)
     if fields.keys() & {*_COMMANDS, "check_python"}:
         setup["folder"] = str(folder)
-    name = name or _name(one_spelling(instruction), setup.get("url") or setup["command"])
+    name = name or _default_id(one_spelling(instruction), setup.get("url") or setup["command"])
     return Task(id=name, instruction=instruction, family=family, setup=setup)
 
 
 def _known_fields(given: dict[str, Any]) -> dict[str, str]:
-    """Those that are filled in. Columns such as "notes" are the user's own business."""
+    """The task fields that are filled in, as text. Other columns, such as "notes", are ignored."""
     fields = {}
     for key, value in given.items():
         if value not in (None, ""):
@@ -122,20 +126,20 @@ def _known_fields(given: dict[str, Any]) -> dict[str, str]:
             raise ValueError(f"{name} is longer than {MAX_FIELD_CHARS:,} characters. Shorten it.")
         if stray := re.search("[\0\ud800-\udfff]", text):
             raise ValueError(f"{name} holds {stray[0]!a}, which is not text. Take it out.")
-        if plain(text):
+        if normalise(text):
             fields[name] = text
     return fields
 
 
 def _is_true(name: str, text: str) -> bool:
-    if (word := plain(text)) not in _TRUE | _FALSE:
+    if (word := normalise(text)) not in _TRUE | _FALSE:
         raise ValueError(f"{name} is {text!r:.40}. Write true or false, or leave it empty.")
     return word in _TRUE
 
 
 @lru_cache
 def _refuse_misspelling(key: str) -> None:
-    """A check that was passed over in silence would leave the task unscored."""
+    """Refuse a near miss of a field's name, since an ignored check leaves the task unscored."""
     if key in _FIELDS or any(key in names for names in _ALIASES.values()):
         return
     checks = [name for name in _FIELDS if name.startswith("check")]
@@ -170,7 +174,7 @@ def _check_desktop(fields: dict[str, str], folder: Path) -> None:
                 )
 
 
-def _name(instruction: str, start: str) -> str:
-    """From the content and not the row's number, so that a run resumes after rows are added."""
+def _default_id(instruction: str, start: str) -> str:
+    """An id from the task's content, so that a run still resumes after rows are added."""
     words = "-".join(re.findall(r"[a-z0-9]+", instruction.lower())[:4])[:40] or "task"
     return f"{words}-{hashlib.sha256(f'{instruction} {start}'.encode()).hexdigest()[:10]}"

@@ -1,4 +1,4 @@
-"""The tasks that a config section or a single instruction asks for."""
+"""The entry points that turn a config section or a single instruction into tasks."""
 
 import re
 from pathlib import Path
@@ -11,6 +11,7 @@ from leash.tasks.settings import TaskSettings
 
 
 def load_tasks(settings: TaskSettings) -> list[Task]:
+    """The tasks of the section's file or, without one, of its suite."""
     if settings.file:
         return file_tasks(settings.file, settings.families, settings.url)
     if settings.url and "suite" not in settings.model_fields_set:

@@ -1,4 +1,4 @@
-"""Which MiniWoB++ tasks there are."""
+"""The list of MiniWoB++ tasks, one for each family and seed."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -7,7 +7,7 @@ from pathlib import Path
 from leash.errors import LeashError, needs_extra, suggestion
 from leash.tasks import Task
 
-USUAL_FAMILIES = (
+DEFAULT_FAMILIES = (
     "choose-list",
     "click-button",
     "click-button-sequence",
@@ -34,7 +34,7 @@ USUAL_FAMILIES = (
 
 
 def miniwob_tasks(families: Sequence[str], seeds: Sequence[int]) -> list[Task]:
-    families = families or USUAL_FAMILIES
+    families = families or DEFAULT_FAMILIES
     known = {page.stem for page in _pages().glob("*.html")}
     if unknown := next((family for family in families if family not in known), None):
         raise LeashError(f"MiniWoB++ has no family {unknown!r}. {suggestion(unknown, known)}")
@@ -55,7 +55,7 @@ def page_of(family: str) -> Path:
 
 
 def _pages() -> Path:
-    # Found and not imported, because importing the package loads Selenium and Gymnasium.
+    # The package is located but not imported, because importing it loads Selenium and Gymnasium.
     with needs_extra("miniwob"):
         package = find_spec("miniwob")
         if not (package and package.origin):

@@ -1,4 +1,4 @@
-"""Reading a task file's rows, each with its line."""
+"""Readers for CSV, JSONL and TOML task files, which give each row with its line number."""
 
 import json
 import os.path
@@ -21,7 +21,7 @@ _TOML_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*tasks?[ \t]*\]\]", re.MULTILINE)
 def read_rows(path: Path) -> Iterator[TaskRow]:
     if not (reader := READERS.get(path.suffix.lower())):
         raise LeashError(f"Cannot read tasks from {path}. Save them as .csv, .jsonl or .toml.")
-    if not os.path.exists(path):  # noqa: PTH110 Path's own raises in a folder that is shut.
+    if not os.path.exists(path):  # noqa: PTH110 Path's own raises in an unreadable folder.
         raise LeashError(
             f"There is no task file {path.absolute()}. Correct its name, or write it: a CSV file "
             "has a header such as instruction,url,check_text and then one row a task."
@@ -65,7 +65,7 @@ def _toml(path: Path) -> Iterator[TaskRow]:
 
 
 def _flat(fields: dict[str, Any]) -> dict[str, Any]:
-    """With one spelling of each key, and check = {text = ...} as check_text."""
+    """Normalise the keys, and turn check = {text = ...} into check_text."""
     flat = {column_key(key): value for key, value in fields.items()}
     if isinstance(flat.get("check"), dict):
         flat |= {f"check_{column_key(kind)}": value for kind, value in flat.pop("check").items()}

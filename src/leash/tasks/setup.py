@@ -1,4 +1,4 @@
-"""How one of the user's own tasks is started and checked. This is what `Task.setup` holds."""
+"""The typed form of `Task.setup` for the user's own tasks."""
 
 from pathlib import Path
 from typing import Self
@@ -11,13 +11,15 @@ from leash.tasks import Task
 
 
 class Setup(Settings):
+    """How one task is started and checked."""
+
     url: str = ""
     command: str = ""
-    """Starts a program on a desktop. A task has this or `url`."""
+    """A command that starts a program on a desktop. A task has either this or `url`."""
     prepare: str = ""
     """A command that puts things as the task expects them, before every episode."""
     sites: tuple[str, ...] = ()
-    """The task's own, besides that of `url`."""
+    """The task's other sites, besides that of `url`."""
     check_text: str = ""
     check_url: str = ""
     check_selector: str = ""
@@ -27,7 +29,7 @@ class Setup(Settings):
     needs_no_change: bool = False
     """Its checks may pass before any action, as when the right thing is to leave all as it is."""
     folder: Path = Path()
-    """Where the task file lies."""
+    """The folder of the task file."""
 
     @property
     def checked(self) -> bool:

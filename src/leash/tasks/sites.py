@@ -1,4 +1,4 @@
-"""Which addresses belong to a task."""
+"""Sites, which are the hosts or local folders that a task may visit."""
 
 import os.path
 import re
@@ -15,12 +15,12 @@ _WEB = ("http", "https")
 
 @dataclass(frozen=True)
 class WebSite:
-    """A host and its subdomains, on one port. None stands for the ports of HTTP and HTTPS."""
+    """A host and its subdomains, on one port. A port of None stands for both 80 and 443."""
 
     host: str
     port: int | None
 
-    def holds(self, other: "Site") -> bool:
+    def contains(self, other: "Site") -> bool:
         return (
             isinstance(other, WebSite)
             and other.port == self.port
@@ -34,7 +34,7 @@ class LocalSite:
 
     path: PurePosixPath
 
-    def holds(self, other: "Site") -> bool:
+    def contains(self, other: "Site") -> bool:
         return isinstance(other, LocalSite) and other.path.is_relative_to(self.path)
 
 
@@ -42,6 +42,8 @@ Site = WebSite | LocalSite
 
 
 class Sites:
+    """A set of sites, which `url in sites` tests an address against."""
+
     def __init__(self, sites: Iterable[str]) -> None:
         names = set(sites)
         self._anywhere = ANYWHERE in names
@@ -55,11 +57,11 @@ class Sites:
             return False
         if self._anywhere and isinstance(site, WebSite):
             return True
-        return any(own.holds(site) for own in self._sites)
+        return any(own.contains(site) for own in self._sites)
 
 
 def full_url(text: str) -> str:
-    """An address as typed into a browser's bar, with its scheme. Raises `ValueError`."""
+    """Add the scheme to an address as typed into a browser's bar. Raises `ValueError`."""
     url = text.strip()
     if not re.match(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", url, re.IGNORECASE):
         host = urlsplit(f"//{url}").hostname or ""

@@ -1,1 +1,1 @@
-"""OSWorld: its tasks, its machines and its result folders."""
+"""Support for the OSWorld benchmark: its task files, its machines and its result folders."""

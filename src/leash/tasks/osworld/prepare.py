@@ -1,4 +1,4 @@
-"""The folder that a user takes to OSWorld's environment: the split, and the agent to run it."""
+"""The writer of the folder for OSWorld's environment, with the task split and the agent."""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,7 @@
-"""OSWorld's result folders: .../MODEL/DOMAIN/TASK_ID/, each with result.txt and traj.jsonl."""
+"""The reader of OSWorld's result folders.
+
+Each is .../MODEL/DOMAIN/TASK_ID/, and holds result.txt and traj.jsonl.
+"""
 
 import os
 from dataclasses import dataclass
@@ -11,6 +14,8 @@ from leash.tasks.osworld.kit.folders import TaskFolder
 
 @dataclass(frozen=True)
 class OSWorldResult:
+    """The result of one task in an OSWorld run."""
+
     domain: str
     task_id: str
     folder: Path
@@ -34,14 +39,13 @@ def read_results(root: Path) -> dict[str, OSWorldResult]:
                 f"{root} holds more than one run ({first.folder} and {folder}). "
                 "Give the folder of one model, which holds its domains."
             )
-        results[folder.name] = OSWorldResult(
-            folder.parent.name, folder.name, folder, _score(folder)
-        )
+        domain, task_id = folder.parent.name, folder.name
+        results[task_id] = OSWorldResult(domain, task_id, folder, _score(folder))
     return results
 
 
 def _score(task_folder: Path) -> float | None:
-    """None if result.txt is missing or empty, or follows a crash."""
+    """The task's score, or None if result.txt is missing, is empty or follows a crash."""
     path = task_folder / "result.txt"
     try:
         score = parse_score(path.read_text(encoding="utf-8-sig"))

@@ -13,17 +13,17 @@ from leash.errors import LeashError
 
 REFERENCE_SHARE = 99 / 361
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
-"""Names become folders, which a runner clears, so none may lead anywhere else."""
+FolderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
+"""A domain or task id. It becomes a folder that a runner clears, so it must not be a path."""
 ParsedT = TypeVar("ParsedT")
 
 
 class TaskFile(BaseModel):
-    """What leash reads of a task. The rest is kept for OSWorld."""
+    """The fields of an OSWorld task file that leash reads. The others are kept for OSWorld."""
 
     model_config = ConfigDict(extra="allow")
 
-    id: Name
+    id: FolderName
     instruction: str = Field(min_length=1)
     evaluator: dict[str, Any]
     config: list[dict[str, Any]] = []
@@ -31,6 +31,8 @@ class TaskFile(BaseModel):
 
 @dataclass(frozen=True)
 class OSWorldTask:
+    """One OSWorld task, with the domain that it belongs to."""
+
     domain: str
     file: TaskFile
 
@@ -43,49 +45,45 @@ class OSWorldTask:
         return any(step.get("type") in ("googledrive", "login") for step in self.file.config)
 
 
-_TASK = TypeAdapter(TaskFile)
-_INDEX = TypeAdapter(dict[Name, list[Name]])
-
-
 def read_tasks(path: Path) -> list[OSWorldTask]:
-    """Those that an index such as test_all.json lists, or all under `path`/examples."""
+    """The tasks that an index such as test_all.json lists, or all under `path`/examples."""
     if path.is_dir():
         files = sorted(path.glob("examples/*/*.json"))
     else:
-        listed = _read(path, _INDEX).items()
+        listed = _read(path, dict[FolderName, list[FolderName]]).items()
         examples = path.parent / "examples"
         files = [examples / domain / f"{name}.json" for domain, names in listed for name in names]
     if not files:
         raise LeashError(f"{path} has no tasks. Give OSWorld's evaluation_examples/test_all.json.")
     tasks: dict[str, OSWorldTask] = {}
     for file in dict.fromkeys(files):
-        task = OSWorldTask(file.parent.name, _read(file, _TASK))
+        task = OSWorldTask(file.parent.name, _read(file, TaskFile))
         if tasks.setdefault(task.file.id, task) is not task:
             raise LeashError(f"{file} has the id of another task. Remove one of the two.")
     return list(tasks.values())
 
 
 def split(tasks: Sequence[OSWorldTask], seed: int) -> tuple[list[OSWorldTask], list[OSWorldTask]]:
-    """Reference and evaluation tasks, 99 to 262, with each domain in proportion."""
+    """Split into reference and evaluation tasks, 99 to 262, with each domain in proportion."""
     domains = defaultdict(list)
     # A hash, unlike `random`, draws the same in every release of Python.
     for task in sorted(
         tasks, key=lambda t: hashlib.sha256(f"{seed} {t.file.id}".encode()).digest()
     ):
         domains[task.domain].append(task)
-    places = {
+    positions = {
         task.file.id: ((rank + 0.5) / len(group), domain)
         for domain, group in domains.items()
         for rank, task in enumerate(group)
     }
-    ordered = sorted(tasks, key=lambda task: places[task.file.id])
+    ordered = sorted(tasks, key=lambda task: positions[task.file.id])
     count = round(len(tasks) * REFERENCE_SHARE)
     return ordered[:count], ordered[count:]
 
 
-def _read(path: Path, shape: TypeAdapter[ParsedT]) -> ParsedT:
+def _read(path: Path, shape: type[ParsedT]) -> ParsedT:
     try:
-        return shape.validate_json(path.read_text(encoding="utf-8-sig"))
+        return TypeAdapter(shape).validate_json(path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeError) as error:
         raise LeashError(f"Cannot read {path}: {error}. Check OSWorld's checkout.") from error
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""What runs inside OSWorld's own environment, whose pinned libraries leash cannot share.
+"""The code that runs in OSWorld's own environment, whose pinned libraries leash cannot share.
 
 `leash osworld` copies this folder there as `leash_osworld`. So it runs on Python 3.10, imports
 only the standard library and its own files, and reaches leash over HTTP.

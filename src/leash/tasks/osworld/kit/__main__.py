@@ -51,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _work(jobs: Sequence[Job], options: argparse.Namespace) -> None:
-    # Leaving by an exception closes the machine, which may be rented by the hour.
+    # Exiting through an exception closes the machine, which may be rented by the hour.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         desktop = import_module("desktop_env.desktop_env").DesktopEnv

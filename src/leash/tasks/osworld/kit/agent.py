@@ -3,21 +3,27 @@
 import base64
 import uuid
 from contextlib import suppress
+from typing import Any
 
 from .client import Client, Json, ServerError
 from .source import Unsupported, commands
 
+Obs = dict[str, Any]
+"""An observation from `DesktopEnv`. Its "screenshot" holds the bytes of a PNG."""
+
 
 class ScreenLost(Exception):
-    """OSWorld gave no screenshot, which is how it says that the machine is gone."""
+    """OSWorld gave no screenshot, which means that the machine is gone."""
 
 
 class LeashAgent:
+    """An OSWorld agent that sends each screen to `leash serve` and returns its actions."""
+
     action_space = "pyautogui"
     observation_type = "screenshot"
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        """By default these are LEASH_URL, or else the local server, and LEASH_TOKEN."""
+        """`url` defaults to LEASH_URL or else the local server, and `token` to LEASH_TOKEN."""
         self.client = Client(url, token)
         self._episode: str | None = None
         self._step = 0
@@ -39,7 +45,7 @@ class LeashAgent:
             self._episode, self._step, self._refused = f"/episodes/{status['id']}", 0, {}
         return status
 
-    def predict(self, instruction: str, obs: Json, **_: object) -> tuple[str, list[str]]:
+    def predict(self, instruction: str, obs: Obs, **_: object) -> tuple[str, list[str]]:
         """The model's words, and the commands for `DesktopEnv.step`."""
         if self._episode is None:
             self.start(instruction)
@@ -59,7 +65,7 @@ class LeashAgent:
         stopped = turn["done"] and not turn["actions"]
         return turn["reply"], rendered or ["DONE" if stopped else "WAIT"]
 
-    def report(self, score: float, obs: Json | None = None) -> None:
+    def report(self, score: float, obs: Obs | None = None) -> None:
         """Close the episode with what `DesktopEnv.evaluate` gave, and the last screen if any."""
         if self._episode is None:
             raise ServerError("No episode is open. Report once, after `predict`.")
@@ -81,5 +87,5 @@ def require_screenshot(screenshot: bytes | None) -> bytes:
     return screenshot
 
 
-def _screen(obs: Json) -> Json:
+def _screen(obs: Obs) -> Json:
     return {"screenshot": base64.b64encode(require_screenshot(obs["screenshot"])).decode()}

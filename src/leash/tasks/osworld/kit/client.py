@@ -1,4 +1,4 @@
-"""Requests to `leash serve`. Every one of them is safe to repeat."""
+"""The HTTP client for `leash serve`."""
 
 import http.client
 import json
@@ -16,12 +16,16 @@ Json = dict[str, Any]
 
 
 class ServerError(Exception):
+    """A request failed. `status` is the HTTP status, or None if the server was not reached."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
 
 
 class Client:
+    """A JSON client that retries, which is safe because every request can be repeated."""
+
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._url = (url or os.environ.get("LEASH_URL") or DEFAULT_URL).rstrip("/")
         self._token = (token or os.environ.get("LEASH_TOKEN", "")).strip()
@@ -49,8 +53,8 @@ class Client:
             with self._opener.open(request, timeout=TIMEOUT_S) as response:
                 return dict(json.load(response))
         except urllib.error.HTTPError as error:
-            said = error.read(2000).decode(errors="replace")
-            raise ServerError(f"leash answered {error.code}: {said}", error.code) from None
+            detail = error.read(2000).decode(errors="replace")
+            raise ServerError(f"leash answered {error.code}: {detail}", error.code) from None
         except (OSError, http.client.HTTPException) as error:
             raise ServerError(
                 f"Cannot reach {self._url}: {error}. Start `leash serve`, or set LEASH_URL."

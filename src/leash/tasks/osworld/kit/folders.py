@@ -12,6 +12,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class TaskFolder:
+    """The folder of one task's trajectory, screenshots and score."""
+
     path: Path
 
     @classmethod
@@ -23,7 +25,7 @@ class TaskFolder:
 
     @property
     def score(self) -> float | None:
-        """None unless the task came to a verdict. Anything less is run again."""
+        """The task's score, or None if it has no valid one and must be run again."""
         try:
             score = float((self.path / "result.txt").read_text())
         except (FileNotFoundError, ValueError):
@@ -32,7 +34,7 @@ class TaskFolder:
 
     @property
     def crashed(self) -> bool:
-        """OSWorld's runners end the trajectory with such a line, and some then write a 0."""
+        """Whether the trajectory has an error line, after which some runners still write a 0."""
         trajectory = self.path / "traj.jsonl"
         lines = trajectory.read_bytes().splitlines() if trajectory.exists() else []
         return any(line.startswith(b'{"Error"') for line in lines)
@@ -42,12 +44,12 @@ class TaskFolder:
             shutil.rmtree(self.path)
         self.path.mkdir(parents=True)
 
-    def add_step(self, number: int, screenshot: bytes, **facts: Any) -> None:
+    def add_step(self, number: int, screenshot: bytes, **fields: Any) -> None:
         now = time.time()
         stamp = f"{time.strftime('%Y%m%d@%H%M%S', time.localtime(now))}{int(now % 1 * 1e6):06}"
         name = f"step_{number}_{stamp}.png"
         (self.path / name).write_bytes(screenshot)
-        self._append(step_num=number, action_timestamp=stamp, **facts, screenshot_file=name)
+        self._append(step_num=number, action_timestamp=stamp, **fields, screenshot_file=name)
 
     def add_error(self, message: str) -> None:
         self._append(Error=message)
@@ -56,9 +58,9 @@ class TaskFolder:
         if self.crashed:  # The server's verdict outranks a crash that came after it.
             self.clear()
         self.path.mkdir(parents=True, exist_ok=True)
-        draft = self.path / "result.tmp"
-        draft.write_text(f"{score}\n")
-        draft.replace(self.path / "result.txt")
+        temporary = self.path / "result.tmp"
+        temporary.write_text(f"{score}\n")
+        temporary.replace(self.path / "result.txt")
 
     def _append(self, **line: Any) -> None:
         with (self.path / "traj.jsonl").open("a") as trajectory:
@@ -66,7 +68,11 @@ class TaskFolder:
 
 
 def summarise(folders: Sequence[TaskFolder]) -> dict[str, float | None]:
-    """Two means, since the first flatters a partial run and the second blames crashes on it."""
+    """Counts and two mean scores.
+
+    The mean over scored tasks flatters a partial run, and the mean over all counts crashes as
+    failures.
+    """
     scores = [score for folder in folders if (score := folder.score) is not None]
     errors = sum(folder.crashed for folder in folders)
     return {

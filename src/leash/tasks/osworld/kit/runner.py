@@ -1,6 +1,5 @@
-"""Tasks on one machine, one after another."""
+"""The loop that runs tasks one after another on one OSWorld machine."""
 
-import itertools
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -16,11 +15,13 @@ MAX_ERRORS_IN_A_ROW = 5
 
 
 class Stopped(Exception):
-    """Going on would only break more tasks."""
+    """The run was stopped, because going on would only break more tasks."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """One task to run, and the folder for its results."""
+
     domain: str
     task: Json
     folder: TaskFolder
@@ -49,10 +50,10 @@ def run(jobs: Sequence[Job], agent: LeashAgent, new_machine: Callable[[], Any], 
                 machine = machine or new_machine()
                 score = _play(job, agent, machine, pace)
             except Exception as error:
-                _record(job, agent, error)
+                _record_error(job, agent, error)
                 _close(machine)
                 machine, errors = None, errors + 1
-                _stop_if_hopeless(error, errors)
+                _stop_if_fatal(error, errors)
             else:
                 job.folder.finish(score)
                 errors = 0
@@ -66,14 +67,14 @@ def _play(job: Job, agent: LeashAgent, machine: Any, pace: Pace) -> float:
     machine.reset(task_config=job.task)
     time.sleep(pace.after_reset_s)
     obs, done = {"screenshot": machine.controller.get_screenshot()}, False
-    numbers = itertools.count(1)
+    number = 0
     while not done:  # The server holds the step limits.
         response, commands = agent.predict(job.task["instruction"], obs)
-        number = next(numbers)
+        number += 1
         for command in commands:
             obs, reward, done, info = machine.step(command, pace.after_action_s)
-            facts = {"action": command, "response": response, "reward": reward, "done": done}
-            job.folder.add_step(number, require_screenshot(obs["screenshot"]), **facts, info=info)
+            fields = {"action": command, "response": response, "reward": reward, "done": done}
+            job.folder.add_step(number, require_screenshot(obs["screenshot"]), **fields, info=info)
     time.sleep(pace.before_scoring_s)
     score = float(machine.evaluate())
     # An evaluator that cannot reach the machine finds no file, and gives 0 for that.
@@ -86,20 +87,20 @@ def _play(job: Job, agent: LeashAgent, machine: Any, pace: Pace) -> float:
 
 
 def _copy_score(job: Job, status: Json) -> None:
-    """The last run ended between reporting and writing result.txt."""
+    """Take the server's score, for a task whose run ended before it wrote result.txt."""
     if status["score"] is None:
         raise Stopped(f"The server holds {status['id']} with no score. Give it another --out.")
     job.folder.finish(status["score"])
 
 
-def _record(job: Job, agent: LeashAgent, error: Exception) -> None:
+def _record_error(job: Job, agent: LeashAgent, error: Exception) -> None:
     message = f"{type(error).__name__}: {error}"
     agent.fail(message)
     job.folder.add_error(message)
     print(f"{job.domain}/{job.task['id']}: {message}", file=sys.stderr)
 
 
-def _stop_if_hopeless(error: Exception, errors_in_a_row: int) -> None:
+def _stop_if_fatal(error: Exception, errors_in_a_row: int) -> None:
     if isinstance(error, ServerError) and error.status is None:
         raise error
     if errors_in_a_row >= MAX_ERRORS_IN_A_ROW:

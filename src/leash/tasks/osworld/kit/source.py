@@ -1,11 +1,13 @@
-"""Typed actions as the Python that OSWorld runs in its machine.
+"""The translation of leash's actions into the Python source that OSWorld runs in its machine.
 
-All code here is ours. A model contributes only numbers, known key names and escaped literals.
+All of the code is written here. A model contributes only numbers, known key names and escaped
+literals.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+
+from .client import Json
 
 LONGEST_SLEEP_S = 60
 """OSWorld gives up on a command after 90 seconds."""
@@ -78,7 +80,7 @@ class Unsupported(Exception):
     """OSWorld cannot carry this action out. The model is told why."""
 
 
-def commands(action: dict[str, Any]) -> list[str]:
+def commands(action: Json) -> list[str]:
     """The strings to give `DesktopEnv.step`, one after another."""
     match action:
         case {"kind": "finish"}:
@@ -93,9 +95,10 @@ def commands(action: dict[str, Any]) -> list[str]:
 
 
 def literal(text: str) -> str:
-    """Stricter than `repr`, because OSWorld rewrites commands with regular expressions.
+    """A string literal that escapes more than `repr` does.
 
-    Text that looks like a pyautogui call would match them, and could be cut out of its quotes.
+    OSWorld rewrites commands with regular expressions. Text that looks like a pyautogui call would
+    match them, and could be cut out of its quotes.
     """
     escaped = re.sub(r"[^\w ,.:/@+=-]", _escape, text, flags=re.ASCII)
     return f"'{escaped}'"
@@ -106,7 +109,7 @@ def _escape(match: re.Match[str]) -> str:
     return f"\\x{point:02x}" if point < 256 else f"\\U{point:08x}"
 
 
-def _lines(action: dict[str, Any]) -> Iterator[str]:
+def _lines(action: Json) -> Iterator[str]:
     if action.get("x") is not None and action.get("y") is not None:
         yield _call("moveTo", int(action["x"]), int(action["y"]))
     modifiers = _names(action.get("modifiers", ()))
