@@ -43,13 +43,10 @@ async def opened(settings, task):
         yield web
 
 
-async def test_an_expired_login_is_refused_before_anything_runs(login, site, tmp_path, monkeypatch):
-    async def load(settings):
-        raise AssertionError("A model was loaded.")
-
-    monkeypatch.setattr("leash.models.load", load)
+async def test_an_expired_login_is_refused_before_anything_runs(login, site, tmp_path):
+    weak = {"model": str(tmp_path / "missing")}  # Loading it would raise another error.
     path = login(cookie("session", -1), cookie("other", 9, domain="b.example")).login
-    config = parse_config({"weak": {"model": "scripted"}, "environment": {"login": path}})
+    config = parse_config({"weak": weak, "environment": {"login": path}})
     async with Runner(config, tmp_path / "run") as runner:
         with pytest.raises(LeashError, match=r"login\.json has expired.*--save-storage"):
             await runner.play(WEAK, [site.task("Please sign in")])

@@ -291,7 +291,7 @@ async def test_a_page_that_never_comes_is_stopped_and_one_that_hangs_breaks(site
 
 
 async def test_a_page_that_polls_for_ever_delays_a_step_only_so_long(host, site, monkeypatch):
-    monkeypatch.setattr("leash.envs.browser.traffic.PATIENCE_S", 0.3)
+    monkeypatch.setattr("leash.envs.browser.request_tracker.MAX_WAIT_S", 0.3)
     site.delays["/poll"] = 60
     async with host.open(site.task("<p>Chat<script>fetch('/poll')</script>")) as web:
         assert names(await web.reset()) == ["Chat"]

@@ -80,8 +80,7 @@ class CommandContext:
                     stderr=log,
                     cwd=self.folder,
                     env=self.variables,
-                    # leash handles Ctrl-C itself. A program that quit first would look like a
-                    # crash.
+                    # Ctrl-C is left to leash: a program that quit first would look like a crash.
                     start_new_session=True,
                 )
             except OSError as error:

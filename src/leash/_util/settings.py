@@ -30,9 +30,7 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _refuse_coercion(
-        cls, given: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo
-    ) -> Any:
+    def _strictly(cls, given: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
         """Refuse what pydantic would quietly read as something else."""
         if given == "" and cls.model_fields[str(info.field_name)].default != "":
             raise ValueError("it is empty. Give a value, or leave the key out.")

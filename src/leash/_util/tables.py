@@ -22,7 +22,8 @@ _SEPARATORS = "\t,;|"
 
 ColumnNames = str | tuple[str, ...]
 """A column's name, or several names of which any will do."""
-_NumberedCells = tuple[int, list[str]]
+_Line = tuple[int, list[str]]
+"""A row's line number and its cells."""
 
 
 def column_key(name: str) -> str:
@@ -129,9 +130,7 @@ def _hint(text: str, error: Exception) -> str:
     return ' Values look like "text", 0.3, true or [0, 1].' if "Invalid value" in str(error) else ""
 
 
-def _find_header(
-    path: Path, text: str, wanted: Sequence[Sequence[str]]
-) -> tuple[str, _NumberedCells]:
+def _find_header(path: Path, text: str, wanted: Sequence[Sequence[str]]) -> tuple[str, _Line]:
     """The separator and the header row that together name the most `wanted` columns.
 
     `csv.Sniffer` cannot do this: it fails on titles and on one-column tables, and may take a
@@ -142,7 +141,7 @@ def _find_header(
         keys = set(map(column_key, cells))
         return [names for names in wanted if keys.isdisjoint(map(column_key, names))]
 
-    def rank(candidate: tuple[str, _NumberedCells]) -> tuple[int, int, int]:
+    def rank(candidate: tuple[str, _Line]) -> tuple[int, int, int]:
         _, (line, cells) = candidate
         absent, width = len(missing(cells)), sum(map(bool, cells))
         # If no wanted name is found, the widest line is the header, since titles are narrower.
@@ -162,9 +161,7 @@ def _find_header(
     return separator, (line, header)
 
 
-def _lines(
-    path: Path, text: str, separator: str, after: int | None = None
-) -> Iterator[_NumberedCells]:
+def _lines(path: Path, text: str, separator: str, after: int | None = None) -> Iterator[_Line]:
     """The non-empty rows after line `after`. Only with `after` is a stray quote an error."""
     source = io.StringIO(text + "\n", newline="")
     reached_end = False

@@ -56,8 +56,8 @@ class MonitoredStrongAgent:
         if self._failed or not (self.weak and gate):
             return await self._ask(transcript)
         if not gate.shadow_due():
-            return await self._propose_and_prefill(self.weak, gate, transcript)
-        turn, state = await self._propose_and_look(self.weak, gate, transcript)
+            return await self._ask_and_prefill(self.weak, gate, transcript)
+        turn, state = await self._ask_and_look(self.weak, gate, transcript)
         if state is None or not self._fires(gate, state):
             return turn
         withheld = self.strategy.shadow_is_control
@@ -71,9 +71,7 @@ class MonitoredStrongAgent:
         """Cancel the weak model's pending requests, so that nothing is logged after the end."""
         await self._requests.aclose()
 
-    async def _propose_and_prefill(
-        self, weak: WeakAgent, gate: Gate, transcript: Transcript
-    ) -> Turn:
+    async def _ask_and_prefill(self, weak: WeakAgent, gate: Gate, transcript: Transcript) -> Turn:
         """The strong agent's turn.
 
         If the next step has a look, its prompt is prefilled meanwhile.
@@ -85,14 +83,13 @@ class MonitoredStrongAgent:
             self._requests.drop_waiting()  # The look may be cached too, and need no prefill.
         return turn
 
-    async def _propose_and_look(
+    async def _ask_and_look(
         self, weak: WeakAgent, gate: Gate, transcript: Transcript
     ) -> tuple[Turn, State | None]:
         """The strong agent's turn, and the weak model's state unless it came late or failed."""
         drafts = self.mode == "draft"
-        look = self._requests.submit(
-            (weak.draft_request if drafts else weak.feed_request)(transcript)
-        )
+        make_request = weak.draft_request if drafts else weak.feed_request
+        look = self._requests.submit(make_request(transcript))
         turn = await self._ask(transcript)
         if not (drafts or self._failed):
             look = self._requests.submit(weak.feed_request(transcript, turn))

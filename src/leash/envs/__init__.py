@@ -18,15 +18,18 @@ __all__ = ["check_secrets", "host", "require_login", "require_vision"]
 
 
 def check_secrets(tasks: Iterable[Task], settings: EnvironmentSettings) -> None:
-    """Refuse tasks that would log a secret or type its placeholder, before the first is logged."""
+    """Refuse any task that would log a secret, or type a placeholder literally.
+
+    Call this before the first task is logged.
+    """
     secrets = Secrets(settings.secrets, settings.key_variables)
     for task in tasks:
-        if any(secrets.show_in(str(text)) for text in (task.instruction, *task.setup.values())):
+        if any(secrets.appear_in(str(text)) for text in (task.instruction, *task.setup.values())):
             raise LeashError(
                 f"The task {secrets.scrub(task.instruction)!r:.80} holds the value of a secret. "
                 "Write {{NAME}} in an instruction, and $NAME in a command."
             )
-        if placeholder := secrets.mistaken_in(task.instruction):
+        if placeholder := secrets.undeclared_placeholder(task.instruction):
             name = placeholder.strip("{}").strip().upper()
             raise LeashError(
                 f"The task {task.id!r} would type {placeholder} as it stands. For the secret, "
@@ -44,17 +47,20 @@ def require_login(tasks: Iterable[Task], settings: EnvironmentSettings) -> None:
                 login.require_unexpired(Setup.of(task))
 
 
-def require_vision(tasks: Iterable[Task], blind: Sequence[str]) -> None:
-    """Refuse desktop tasks for models that are `blind`: they read only element lists."""
-    if blind and (task := next((task for task in tasks if "command" in task.setup), None)):
+def require_vision(tasks: Iterable[Task], text_only_models: Sequence[str]) -> None:
+    """Refuse desktop tasks if any of the models can read only element lists."""
+    task = next((task for task in tasks if "command" in task.setup), None)
+    if task and text_only_models:
         raise LeashError(
-            f"{task.id} is on a desktop, which has no element list for {blind[0]} to "
+            f"{task.id} is on a desktop, which has no element list for {text_only_models[0]} to "
             "read. Use a vision model, with its own dialect."
         )
 
 
 def host(settings: EnvironmentSettings) -> "EnvironmentHost":
-    # Late, because every desktop episode starts a process that imports this package.
-    from leash.envs.hosts import AnyHost
+    """The host that opens MiniWoB++, web and desktop tasks."""
+    # This is imported late, because every desktop episode starts a process that imports this
+    # package.
+    from leash.envs.hosts import DispatchingHost
 
-    return AnyHost(settings)
+    return DispatchingHost(settings)

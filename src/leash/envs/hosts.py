@@ -1,4 +1,4 @@
-"""One host for every kind of task."""
+"""The default environment host, which opens every kind of task."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -10,16 +10,19 @@ from leash.errors import LeashError, needs_extra
 from leash.protocols import Environment, EnvironmentHost
 from leash.tasks import Task
 
-Kind = Literal["miniwob", "web", "desktop"]
+EnvironmentKind = Literal["miniwob", "web", "desktop"]
 
 
-class AnyHost:
-    """Picks by `Task.setup`, and imports and starts each kind when its first task comes."""
+class DispatchingHost:
+    """A host that passes each task to the MiniWoB++, web or desktop host, by its `setup`.
+
+    Each of those is imported and started only when its first task arrives.
+    """
 
     def __init__(self, settings: EnvironmentSettings) -> None:
         self._settings = settings
         self._secrets = Secrets(settings.secrets, settings.key_variables)
-        self._hosts: dict[Kind, EnvironmentHost] = {}
+        self._hosts: dict[EnvironmentKind, EnvironmentHost] = {}
         self._started = AsyncExitStack()
 
     @asynccontextmanager
@@ -37,7 +40,7 @@ class AnyHost:
         self._hosts = {}
         await self._started.aclose()
 
-    def _start(self, kind: Kind) -> EnvironmentHost:
+    def _start(self, kind: EnvironmentKind) -> EnvironmentHost:
         if kind == "desktop":
             with needs_extra("desktop"):
                 from leash.envs.desktop.host import DesktopHost
@@ -50,7 +53,7 @@ class AnyHost:
         return MiniWobHost(self._settings)
 
 
-def _kind_of(task: Task) -> Kind:
+def _kind_of(task: Task) -> EnvironmentKind:
     if task.setup.get("suite") == "miniwob":
         return "miniwob"
     if task.setup.get("url"):

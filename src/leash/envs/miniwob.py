@@ -1,4 +1,4 @@
-"""MiniWoB++, played from the pages that its package ships."""
+"""The MiniWoB++ environment, which plays the pages that the `miniwob` package ships."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -19,7 +19,8 @@ from leash.tasks.miniwob import page_of
 
 SCREEN = 160, 210
 
-# The page's timer runs on the wall clock, and its animations would make episodes unrepeatable.
+# This starts an episode. The timer and the animations are turned off, since both depend on the wall
+# clock and would make episodes unrepeatable.
 _START = """async (seed) => {
     Math.seedrandom(seed);
     core.EPISODE_MAX_TIME = 1e9;
@@ -40,25 +41,28 @@ _START = """async (seed) => {
 
 
 class MiniWobHost:
+    """The host of MiniWoB++ tasks, which share one browser and one page server."""
+
     def __init__(self, settings: EnvironmentSettings) -> None:
         self._chromium = Chromium(settings.chromium)
         self._screenshots = settings.screenshots
         self._server: PageServer | None = None
-        # These pages keep nothing between loads, and a new tab costs more than a whole episode.
+        # Tabs are reused, since these pages keep no state and a new tab costs more than a whole
+        # episode.
         self._idle: list[Tab] = []
 
     @asynccontextmanager
-    async def open(self, task: Task) -> AsyncIterator["MiniWob"]:
+    async def open(self, task: Task) -> AsyncIterator["MiniWobEnvironment"]:
         page = page_of(task.family)
         self._server = self._server or PageServer(page.parents[1])
         with browser_faults():
             tab = await self._tab()
         try:
-            yield MiniWob(tab, self._server.url_of(page), task, self._screenshots)
+            yield MiniWobEnvironment(tab, self._server.url_of(page), task, self._screenshots)
         except Exception:
             await _close(tab)
             raise
-        if tab.holds_anything:
+        if tab.has_held_input:
             await _close(tab)
         else:
             self._idle.append(tab)
@@ -79,7 +83,9 @@ class MiniWobHost:
         return await Tab.of(page, SCREEN, real=False)
 
 
-class MiniWob:
+class MiniWobEnvironment:
+    """One MiniWoB++ episode in a browser tab."""
+
     def __init__(self, tab: Tab, url: str, task: Task, screenshots: bool) -> None:
         self._tab = tab
         self._url = url
@@ -101,7 +107,10 @@ class MiniWob:
             listing = await self._tab.listing()
             async with asyncio.timeout(30):
                 screenshot = await self._tab.screenshot() if self._screenshots else None
-        self._tab.controls = Controls(found for found in listing.found if not found[0].covered)
+        self._tab.controls = Controls()
+        for item, node in listing.found:
+            if not item.covered:
+                self._tab.controls.add(item, node, item.options)
         return Observation(
             instruction=self._instruction,
             screen=SCREEN,
@@ -113,7 +122,7 @@ class MiniWob:
         )
 
     async def score(self) -> float:
-        """All or nothing, as the package's own binary reward is."""
+        """1 for a full reward and otherwise 0, as in the package's own binary reward."""
         with browser_faults():
             return float(await self._is_done() and self._reward == 1)
 

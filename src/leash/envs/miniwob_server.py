@@ -1,7 +1,7 @@
-"""Serves MiniWoB++'s pages to the browser.
+"""A local HTTP server for MiniWoB++'s pages.
 
-Chromium caches neither files nor their compiled scripts, so a page from a server loads for about
-half the CPU.
+Chromium caches neither local files nor their compiled scripts, so a page from a server loads with
+about half the CPU time.
 """
 
 import threading
@@ -24,6 +24,8 @@ class _PageHandler(SimpleHTTPRequestHandler):
 
 
 class PageServer(ThreadingHTTPServer):
+    """A server of one folder on a free loopback port, which runs in a background thread."""
+
     request_queue_size = 128
 
     def __init__(self, folder: Path) -> None:
@@ -35,7 +37,7 @@ class PageServer(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}/{page.relative_to(self._folder).as_posix()}"
 
     def handle_error(self, *_: Any) -> None:
-        """A tab that moves on hangs up on its requests, which is no news."""
+        """Stay silent, since a tab drops its open requests whenever it navigates."""
 
     def close(self) -> None:
         self.shutdown()

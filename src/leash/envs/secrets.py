@@ -1,4 +1,4 @@
-"""Values that an agent may type but never see."""
+"""Secrets, which are values that an agent may type but never see."""
 
 import os
 import re
@@ -14,9 +14,10 @@ MAX_MESSAGE_CHARS = 1000
 
 
 class Secrets:
-    """Read from environment variables. {{NAME}} stands for the value of NAME.
+    """The secrets of a run, which are read from environment variables.
 
-    The variables in `keys` hold API keys, which are hidden alike but can never be typed.
+    An agent types {{NAME}} for the value of the variable NAME. The variables in `keys` hold API
+    keys, which are hidden in the same way but can never be typed.
     """
 
     def __init__(self, names: Sequence[str] = (), keys: Sequence[str] = ()) -> None:
@@ -26,7 +27,8 @@ class Secrets:
         found = {f"[{name}]": os.environ.get(name, "").strip() for name in keys}
         self._keys = {name: key for name, key in found.items() if len(key) >= MIN_CHARS}
         long = {name: key for name, key in found.items() if len(key) >= MIN_KEY_CHARS_ON_PAGES}
-        self._scrub = _scrubber(self._values | long)
+        self.scrub = _scrubber(self._values | long)
+        """Replaces each value in a text with its placeholder. Do this before shortening it."""
         self._scrub_error = _scrubber(self._values | self._keys)
 
     def __bool__(self) -> bool:
@@ -38,17 +40,14 @@ class Secrets:
         return [(self._values.get(piece, piece), piece in self._values) for piece in pieces]
 
     def reveal(self, text: str) -> str:
+        """Replace each placeholder with its value."""
         return "".join(piece for piece, _ in self.split(text))
 
-    def scrub(self, text: str) -> str:
-        """Put placeholders for values. Do this before shortening a text, never after."""
-        return self._scrub(text)
-
-    def show_in(self, text: str) -> bool:
+    def appear_in(self, text: str) -> bool:
         return self.scrub(text) != text
 
-    def mistaken_in(self, text: str) -> str | None:
-        """A placeholder in the text that is meant for a secret, but would be typed as it stands."""
+    def undeclared_placeholder(self, text: str) -> str | None:
+        """A placeholder in the text that seems meant for a secret, but matches none exactly."""
         for found in re.finditer(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}", text):
             proper = f"{{{{{found[1].upper()}}}}}"
             # Unless it names a secret, {{ name }} is text for some template.
@@ -58,12 +57,14 @@ class Secrets:
 
     @contextmanager
     def scrubbing_errors(self, limit: int | None = MAX_MESSAGE_CHARS) -> Iterator[None]:
+        """Hide secrets and API keys in any `LeashError` of the block, and shorten its message."""
         try:
             yield
         except LeashError as error:
             message = self._scrub_error(str(error))[:limit]
             # A traceback would print the cause, which may quote the page.
-            raise type(error)(message) from None if self or self._keys else error.__cause__
+            cause = None if self._values or self._keys else error.__cause__
+            raise type(error)(message) from cause
 
 
 def _scrubber(values: Mapping[str, str]) -> Callable[[str], str]:

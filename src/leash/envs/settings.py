@@ -1,4 +1,4 @@
-"""The [environment] section."""
+"""The [environment] section of the config."""
 
 import os
 import re
@@ -11,40 +11,45 @@ from pydantic import Field, PrivateAttr, field_validator
 from leash._util.settings import Settings
 from leash.tasks.sites import ANYWHERE, parse_site
 
-Side = Annotated[int, Field(ge=100, le=8192)]
+ScreenSide = Annotated[int, Field(ge=100, le=8192)]
 
 
 class EnvironmentSettings(Settings):
+    """The settings for the browser or desktop on which tasks run."""
+
     chromium: Path | None = None
     """The browser to drive. By default it is looked for on PATH, then among Playwright's own."""
     screenshots: bool = True
-    """Of pages. A desktop has nothing else to show, so it always takes them."""
-    screen: tuple[Side, Side] = (1280, 720)
-    """Of web pages and private desktops."""
+    """Whether to take screenshots of pages. A desktop has no element list, so it always has
+    them."""
+    screen: tuple[ScreenSide, ScreenSide] = (1280, 720)
+    """The width and height of web pages and private desktops."""
     scale: float = Field(default=1, ge=1, le=4)
-    """Screenshot pixels to one pixel of a web page."""
+    """The number of screenshot pixels to one pixel of a web page, along each side."""
     timeout_s: float = Field(default=30, gt=0, le=600)
-    """For a page to load or answer, and for a program's first window."""
+    """How long to wait for a page to load or answer, and for a program's first window."""
     sites: tuple[str, ...] = ()
     """Where the agent may go besides the task's own sites; "*" is any web site."""
     login: Path | None = None
     """Cookies and storage to start with, as `playwright open --save-storage` writes them."""
     sandbox: bool = True
-    """Chromium's own, for web pages. It cannot run as root, and is then left off."""
+    """Whether web pages run in Chromium's sandbox. It cannot run as root, and is then left off."""
     secrets: tuple[str, ...] = ()
     """Names of environment variables. Typing {{NAME}} types the value."""
     secrets_on_desktop: bool = False
-    """Off because leash cannot tell which window gets the value, nor hide it in screenshots."""
+    """Whether secrets may be typed on a desktop. It is off by default, because leash can neither
+    tell which window gets the value nor hide it in screenshots."""
     display: str | None = None
     """An X display to drive, such as ":0". Without it each episode gets a private one."""
     _key_variables: tuple[str, ...] = PrivateAttr(default=())
 
     @property
     def key_variables(self) -> tuple[str, ...]:
-        """The variables that hold API keys. Other sections name them, so they are no setting."""
+        """The variables that hold API keys. They are set in other sections of the config."""
         return self._key_variables
 
     def hiding(self, key_variables: Sequence[str]) -> Self:
+        """A copy of these settings that also hides the API keys in these variables."""
         settings = self.model_copy()
         settings._key_variables = tuple(key_variables)
         return settings
@@ -70,14 +75,14 @@ class EnvironmentSettings(Settings):
 
     @field_validator("sites")
     @classmethod
-    def _readable(cls, sites: tuple[str, ...]) -> tuple[str, ...]:
+    def _valid_sites(cls, sites: tuple[str, ...]) -> tuple[str, ...]:
         for site in set(sites) - {ANYWHERE}:
             parse_site(site)
         return sites
 
     @field_validator("display")
     @classmethod
-    def _a_display(cls, display: str | None) -> str | None:
+    def _valid_display(cls, display: str | None) -> str | None:
         if display is not None and not re.fullmatch(r"[\w.-]*:\d+(\.\d+)?", display):
             raise ValueError('name an X display, such as ":0", or leave it out.')
         return display

@@ -1,4 +1,4 @@
-"""What every environment does with a turn's actions."""
+"""The loop over a turn's actions, and the checks on them, that all environments share."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -13,7 +13,10 @@ KEY_PRESS_S = 0.05
 async def run_actions(
     actions: Sequence[Action], screen: Size, act: Callable[[Action], Awaitable[bool | None]]
 ) -> tuple[int, str | None]:
-    """How many actions ran, and why the next was refused. `act` says True to end the episode."""
+    """Run the actions in order, and return how many ran and why the next one was refused.
+
+    `act` carries out one action, and returns True if that ended the episode.
+    """
     for executed, action in enumerate(actions):
         try:
             _refuse_impossible(action, screen)
@@ -24,8 +27,8 @@ async def run_actions(
     return len(actions), None
 
 
-def allowance_s(action: Action) -> float:
-    """Far more time than its keys take, for telling a long action from a screen that hangs."""
+def extra_time_s(action: Action) -> float:
+    """A generous time for an action's key presses, so that a long action is no timeout."""
     if isinstance(action, Key):
         return action.hold_s + KEY_PRESS_S * action.repeat
     return KEY_PRESS_S * len(action.text) if isinstance(action, Type) else 0

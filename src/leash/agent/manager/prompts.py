@@ -85,11 +85,10 @@ class Prompts:
 
     def judge(self, transcript: Transcript) -> Prompt:
         # The last action often clears the evidence, as sending a form does.
-        before = [
-            part
-            for step in transcript.steps[-1:]
-            for part in self._screen("The screen before the last action", step.observation)
-        ]
+        before: list[MessagePart] = []
+        if transcript.steps:
+            last = transcript.steps[-1].observation
+            before = self._screen("The screen before the last action", last)
         after = self._screen("The screen at the end", transcript.observation)
         return _prompt(transcript, [_actions(transcript), *before, *after, _JUDGE], JUDGEMENTS)
 

@@ -1,1 +1,1 @@
-"""Pages in Chromium. Everything in here needs Playwright."""
+"""The browser environment, which drives pages in Chromium through Playwright."""

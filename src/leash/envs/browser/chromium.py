@@ -1,4 +1,4 @@
-"""One headless Chromium, started when first needed and again after a crash."""
+"""Finding and starting Chromium, and translating its errors."""
 
 import asyncio
 import os
@@ -33,6 +33,8 @@ def find_chromium(setting: Path | None = None) -> str | None:
 
 
 class Chromium:
+    """One headless Chromium, which is started when first needed and again after a crash."""
+
     def __init__(self, executable: Path | None = None, *, sandbox: bool = False) -> None:
         self._executable = executable
         self._sandbox = sandbox
@@ -55,7 +57,7 @@ class Chromium:
         path = find_chromium(self._executable)
         self._playwright = self._playwright or await async_playwright().start()
         try:
-            # Ctrl-C is ours to handle: a browser that quit first would look like a crash.
+            # leash handles Ctrl-C itself. A browser that quit first would look like a crash.
             return await self._playwright.chromium.launch(
                 executable_path=path,
                 args=_FLAGS,
@@ -75,12 +77,13 @@ class Chromium:
 
 
 def first_line(error: Error) -> str:
-    """Playwright's messages go on with a call log."""
+    """A Playwright error's message without the call log that follows it."""
     return error.message.partition("\n")[0]
 
 
 @contextmanager
 def browser_faults() -> Iterator[None]:
+    """Turn Playwright's errors and timeouts inside the block into `EnvironmentBroken`."""
     try:
         yield
     except Error as error:

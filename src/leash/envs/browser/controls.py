@@ -1,20 +1,21 @@
-"""The names by which an agent knows a page's controls."""
+"""The unique names by which an agent refers to a page's controls."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from leash.envs.browser.document import Item, Node
+from leash.envs.browser.document import Node, RawElement
 from leash.errors import BadAction
 from leash.observation import Element
 
 
 @dataclass(frozen=True)
 class Control:
+    """One named control on a page."""
+
     name: str
     node: Node
     options: tuple[str, ...]
-    """All of a list's, though the agent may have been shown fewer."""
+    """All the options of a list, though the agent may have been shown fewer."""
 
     async def choose(self, option: str) -> None:
         if not self.options:
@@ -30,22 +31,20 @@ class Control:
 
 
 class Controls:
-    """What a page showed at the last look. Actions refer to these names until the next."""
+    """The elements of the latest observation, and the control that each name refers to."""
 
-    def __init__(self, found: Iterable[tuple[Item, Node]] = ()) -> None:
+    def __init__(self) -> None:
         self._controls: dict[str, Control] = {}
         self._of_role, self._named = Counter[str](), Counter[str]()
         self.elements: list[Element] = []
-        for item, node in found:
-            self.add(item, node, item.options)
 
-    def add(self, item: Item, node: Node, options: tuple[str, ...]) -> None:
+    def add(self, item: RawElement, node: Node, options: tuple[str, ...]) -> None:
         name = item.name
         if item.role != "text":
             name = self._unique(item.role, name)
             self._controls[name] = Control(name, node, options)
-        shown = item.model_dump(include={"role", "value", "state", "options", "box"})
-        self.elements.append(Element(name=name, **shown))
+        shown = item.model_dump(include=set(Element.model_fields))
+        self.elements.append(Element(**shown | {"name": name}))
 
     def __getitem__(self, name: str) -> Control:
         if name not in self._controls:
@@ -53,7 +52,7 @@ class Controls:
         return self._controls[name]
 
     def _unique(self, role: str, name: str) -> str:
-        """Nameless controls are counted off, as in "2nd textbox", and repeats are numbered."""
+        """A unique name: "2nd textbox" for a control without one, and "Save (2)" for a repeat."""
         self._of_role[role] += 1
         name = name or f"{_ordinal(self._of_role[role])} {role}"
         while self._named[name]:

@@ -1,5 +1,5 @@
-// What one node is to an agent. `real` is false on MiniWoB++, whose listing is kept as it is
-// because banks and published figures depend on it.
+// Gives one node its role, name, value and state. `real` is false only on MiniWoB++, whose listing
+// must not change, because banks and published figures depend on it.
 
 const INPUT_ROLES = {
   checkbox: "checkbox", radio: "radio", range: "slider",
@@ -10,18 +10,18 @@ const ARIA_ROLES = new Set([
   "button", "checkbox", "combobox", "link", "menuitem", "option", "radio", "slider", "switch",
   "tab", "textbox",
 ]);
-const ARIA_KIN = {
+const ARIA_ALIASES = {
   menuitemcheckbox: "checkbox", menuitemradio: "radio", searchbox: "textbox", treeitem: "option",
 };
 const FIELDS = "input, select, textarea";
 
-// Lasts as long as the document. `guarded` holds password fields and those given a secret.
-const memory = (window[Symbol.for("leash")] ??= { nodes: [], guarded: new WeakSet() });
+// This lasts as long as the document. `sensitive` holds password fields and those given a secret.
+const pageState = (window[Symbol.for("leash")] ??= { nodes: [], sensitive: new WeakSet() });
 
-const tidy = (text) => String(text ?? "").replace(/\s+/g, " ").trim().toWellFormed();
+const cleanText = (text) => String(text ?? "").replace(/\s+/g, " ").trim().toWellFormed();
 const parentOf = (node) => node.assignedSlot ?? node.parentNode ?? node.host;
 
-// Children as they are drawn, through shadow roots and slots.
+// A node's children as they are rendered, through shadow roots and slots.
 function childrenOf(node) {
   if (node.tagName === "DETAILS" && !node.open) return node.querySelectorAll(":scope > summary");
   return node.assignedNodes?.({ flatten: true }) ?? (node.shadowRoot ?? node).childNodes;
@@ -56,7 +56,8 @@ function roleOf(node, style) {
   if (TAG_ROLES[node.tagName]) return TAG_ROLES[node.tagName];
   if (real && node.role === "combobox" && node.querySelector("input")) return null;
   if (ARIA_ROLES.has(node.role)) return node.role;
-  if (real && ARIA_KIN[node.role] && !node.querySelector("[role=group]")) return ARIA_KIN[node.role];
+  const alias = real && ARIA_ALIASES[node.role];
+  if (alias && !node.querySelector("[role=group]")) return alias;
   if (node.isContentEditable) return "textbox";
   if (node.matches("a[href]")) return "link";
   // Pages often mark what can be clicked with nothing but the cursor.
@@ -81,7 +82,7 @@ function nameOf(node, role, label) {
     names.unshift(node.ariaLabelledByElements?.map((part) => part.textContent).join(" "));
     names.push(icon?.alt, icon?.ariaLabel, icon?.textContent, node.getAttribute("name"));
   }
-  return names.map((name) => tidy(name || "")).find(Boolean) ?? "";
+  return names.map((name) => cleanText(name || "")).find(Boolean) ?? "";
 }
 
 function labelText(label) {
@@ -103,14 +104,14 @@ function stateOf(node) {
 }
 
 function describe(node, role, label) {
-  if (real && node.type === "password") memory.guarded.add(node);
+  if (real && node.type === "password") pageState.sensitive.add(node);
   return {
     role,
     name: nameOf(node, role, label),
     value: valueOf(node, role).toWellFormed(),
     state: stateOf(node),
     options: Array.from(node.options ?? [], (option) => String(option.label).toWellFormed()),
-    guarded: memory.guarded.has(node),
-    dotted: node.type === "password",
+    sensitive: pageState.sensitive.has(node),
+    masked: node.type === "password",
   };
 }

@@ -1,6 +1,6 @@
-"""alert, confirm and prompt, put to the agent as a browser puts them to a person.
+"""JavaScript's alert, confirm and prompt dialogs, shown to the agent as they are to a person.
 
-A headless browser draws none, and to accept them unseen would confirm every "Delete this?".
+A headless browser draws none of them, and accepting them unseen would confirm every "Delete this?".
 """
 
 import html
@@ -27,6 +27,8 @@ div { position: absolute; overflow: hidden; box-sizing: border-box; white-space:
 
 
 class OpenDialog:
+    """A dialog that waits for the agent's answer, with its elements and its image."""
+
     def __init__(self, dialog: Dialog, screen: Size) -> None:
         self._dialog = dialog
         self._screen = screen
@@ -50,8 +52,8 @@ class OpenDialog:
         box = (left + inner - button, top, button, ROW)
         return (*found, Element(role="button", name="OK", box=box))
 
-    def verdict(self, action: Action, secrets: Secrets) -> bool | None:
-        """Whether the action accepts or dismisses the dialog. None if that stays open."""
+    def handle(self, action: Action, secrets: Secrets) -> bool | None:
+        """Apply an action. True means accept, False dismiss, and None that it stays open."""
         seen = Observation(instruction="", screen=self._screen, elements=self.elements(secrets))
         match seen.ground(action):
             case Click(element="OK" | "Cancel" as button):
@@ -70,9 +72,12 @@ class OpenDialog:
                 return None
         raise BadAction("A dialog is open. Answer it first.")
 
-    async def draw(self, picture: PIL.Image.Image, browser: Browser, secrets: Secrets) -> None:
-        """By a page of its own, which has fonts for every script and is not blocked."""
-        scale = picture.width / self._screen[0]
+    async def draw(self, image: PIL.Image.Image, browser: Browser, secrets: Secrets) -> None:
+        """Paint the dialog onto the image.
+
+        It is rendered in a page of its own, which has fonts for every script and is not blocked.
+        """
+        scale = image.width / self._screen[0]
         page = await browser.new_page(
             viewport={"width": self._width, "height": self._height}, device_scale_factor=scale
         )
@@ -81,14 +86,14 @@ class OpenDialog:
             panel = Screenshot(await page.screenshot()).open()
         finally:
             await page.close()
-        picture.paste(panel, (round(self._left * scale), 0))
+        image.paste(panel, (round(self._left * scale), 0))
 
     def _html(self, element: Element) -> str:
         assert element.box
         x, y, width, height = element.box
-        place = f"left:{x - self._left}px;top:{y}px;width:{width}px;height:{height}px"
+        position = f"left:{x - self._left}px;top:{y}px;width:{width}px;height:{height}px"
         words = element.value if element.role == "textbox" else element.name
-        return f'<div class={element.role} style="{place}">{html.escape(words)}</div>'
+        return f'<div class={element.role} style="{position}">{html.escape(words)}</div>'
 
     async def close(self, accept: bool) -> None:
         await (self._dialog.accept(self._answer) if accept else self._dialog.dismiss())

@@ -1,4 +1,4 @@
-"""Running our scripts in a page, and reading what they find."""
+"""The bridge to leash's scripts in a page, and the elements that they find."""
 
 import asyncio
 import hashlib
@@ -7,10 +7,10 @@ from importlib.resources import files
 from typing import Any
 
 from playwright.async_api import Error, Frame
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from leash.errors import BadAction, EnvironmentBroken
-from leash.observation import Size
+from leash.observation import Element, Size
 
 Box = tuple[int, int, int, int]
 
@@ -25,31 +25,35 @@ _SOURCE = "\n".join(
 
 @dataclass(frozen=True)
 class Document:
-    """The page itself, or a frame within it."""
+    """The page itself, or a frame within it, in which leash's scripts can be called."""
 
     frame: Frame
     real: bool
-    """False on MiniWoB++."""
-    holder: "Node | None" = None
+    """True on a real site, and False on MiniWoB++."""
+    iframe: "Node | None" = None
+    """The iframe element that contains this document, unless it is the page itself."""
 
     async def call(self, function: str, *arguments: Any) -> Any:
         script = f"([real, given]) => {{ {_SOURCE}\nreturn {function}(...given); }}"
         return await self.frame.evaluate(script, [self.real, arguments])
 
-    async def with_caret(self) -> "Document":
-        """The innermost document on the way to the focus, which is the one that keys reach."""
+    async def focused_document(self) -> "Document":
+        """The innermost document that contains the focus, which is the one that keys reach."""
         handle = await self.frame.evaluate_handle(f"(real) => {{ {_SOURCE}\nreturn focused(); }}")
         element = handle.as_element()
         inner = await element.content_frame() if element else None
-        return await Document(inner, self.real).with_caret() if inner else self
+        return await Document(inner, self.real).focused_document() if inner else self
 
 
 @dataclass(frozen=True)
 class Node:
+    """A reference to a DOM node, by its index in the document's latest listing."""
+
     document: Document
     index: int
 
     async def call(self, name: str, function: str, *arguments: Any) -> Any:
+        """Call a script function on the node. `name` is what a refusal calls the node."""
         result = await self.document.call(function, self.index, *arguments)
         if isinstance(result, str):
             raise BadAction(f"{name!r} {result:.100}.")
@@ -57,50 +61,47 @@ class Node:
 
     async def point(self, name: str) -> tuple[float, float]:
         """Where on the screen a click reaches it, once it has been scrolled into view."""
-        x, y = await self.call(name, "aim")
-        holder = self.document.holder
-        while holder:
-            x, y = await holder.call(name, "throughFrame", [x, y])
-            holder = holder.document.holder
+        x, y = await self.call(name, "clickPoint")
+        iframe = self.document.iframe
+        while iframe:
+            x, y = await iframe.call(name, "throughFrame", [x, y])
+            iframe = iframe.document.iframe
         return x, y
 
 
-class Item(BaseModel):
-    """A node as the page tells it: not yet scrubbed, shortened or uniquely named."""
+class RawElement(Element):
+    """A node as the page reports it, before it is scrubbed, shortened or uniquely named."""
 
-    role: str
-    name: str
-    value: str = ""
-    state: str = ""
-    options: tuple[str, ...] = ()
-    box: Box | None = None
-    drawn: str = ""
-    """A control's text, which its name may not repeat."""
+    model_config = ConfigDict(frozen=False)
+
+    text: str = ""
+    """A control's own text, which may differ from its name."""
     covered: bool = False
-    passed: int = 0
+    scrolled_chars: int = 0
     """About how many characters of a text have scrolled out of view."""
     continues: bool = False
-    """Text that goes on from the item before, within one paragraph."""
-    guarded: bool = False
-    """A password field, or one that was given a secret."""
-    dotted: bool = False
+    """This text continues the previous item, within one paragraph."""
+    sensitive: bool = False
+    """It is a password field, or a field that was given a secret."""
+    masked: bool = False
+    """The browser draws its value as dots."""
 
 
-class _Report(BaseModel):
-    items: list[Item]
+class _ScriptResult(BaseModel):
+    items: list[RawElement]
     above: bool
     below: bool
 
 
 @dataclass
 class Listing:
-    """All that is in view, through every frame, with boxes in pixels of the screen."""
+    """Everything that is in view, across all frames, with boxes in screen pixels."""
 
-    found: list[tuple[Item, Node]] = field(default_factory=list)
+    found: list[tuple[RawElement, Node]] = field(default_factory=list)
     more_above: bool = False
     more_below: bool = False
     digest: "hashlib._Hash" = field(default_factory=hashlib.sha256)
-    """Also covers scroll positions and the caret."""
+    """A hash of the items, the scroll positions and the caret."""
     _frames: int = 0
 
     @classmethod
@@ -113,9 +114,9 @@ class Listing:
         left, top = origin
         text = await document.call("list", [view[0] - left, view[1] - top, *view[2:]])
         try:
-            report = _Report.model_validate_json(text)
+            report = _ScriptResult.model_validate_json(text)
         except ValidationError:
-            # Not chained, since the error quotes the page, which may show a secret.
+            # The cause is dropped, since it quotes the page, which may show a secret.
             raise EnvironmentBroken("The page's scripts keep it from being read.") from None
         self.digest.update(text.encode())
         self.more_above |= report.above
@@ -128,19 +129,19 @@ class Listing:
             else:
                 self.found.append((item, Node(document, index)))
 
-    async def _read_frame(self, holder: Node, box: Box, view: Box, covered: bool) -> None:
+    async def _read_frame(self, iframe: Node, box: Box, view: Box, covered: bool) -> None:
         self._frames += 1
         if self._frames > MAX_FRAMES:
             return
         first = len(self.found)
         try:
             async with asyncio.timeout(FRAME_TIMEOUT_S):
-                handle = await holder.document.frame.evaluate_handle(
-                    "index => window[Symbol.for('leash')].nodes[index]", holder.index
+                handle = await iframe.document.frame.evaluate_handle(
+                    "index => window[Symbol.for('leash')].nodes[index]", iframe.index
                 )
                 element = handle.as_element()
                 if element and (frame := await element.content_frame()) and frame.url:
-                    await self._read(Document(frame, True, holder), box[:2], _overlap(box, view))
+                    await self._read(Document(frame, True, iframe), box[:2], _overlap(box, view))
         except (Error, TimeoutError):
             # Advertisements come, go and hang. The page around them is still worth showing.
             return

@@ -1,7 +1,7 @@
-// The controls and text of a document, in reading order. Of a real page, only what lies in `view`.
+// Lists a document's controls and text in reading order: on a real site, only those in view.
 
-const MAX_SEEN = 3000;
-const UNREAD = "script, style, noscript, template, head, title";
+const MAX_NODES = 3000;
+const NOT_RENDERED = "script, style, noscript, template, head, title";
 const SELF_CONTAINED = new Set(["a", "button", "code", "pre", "select", "svg"]);
 
 const boxOf = ({ x, y, width, height }) => [x, y, width, height].map(Math.round);
@@ -9,7 +9,7 @@ const boxOf = ({ x, y, width, height }) => [x, y, width, height].map(Math.round)
 function overlap(a, b) {
   const [left, top] = [Math.max(a.left, b.left), Math.max(a.top, b.top)];
   const [right, bottom] = [Math.min(a.right, b.right), Math.min(a.bottom, b.bottom)];
-  // What is a pixel wide is meant for screen readers alone.
+  // An element that is one pixel wide is meant only for screen readers.
   return right - left > 1 && bottom - top > 1
     ? new DOMRect(left, top, right - left, bottom - top)
     : null;
@@ -21,7 +21,7 @@ function isCovered(node, boxes, view) {
   const ignoresPointer = getComputedStyle(node).pointerEvents === "none";
   const shows = (box) => [[0.5, 0.5], [0.1, 0.15], [0.9, 0.85]].some(([across, down]) => {
     const hit = root.elementFromPoint(box.x + across * box.width, box.y + down * box.height);
-    return reaches(hit, node) || (ignoresPointer && hit && holds(parentOf(hit), node));
+    return clickReaches(hit, node) || (ignoresPointer && hit && contains(parentOf(hit), node));
   });
   return ![...boxes].map((box) => overlap(box, view)).some((box) => box && shows(box));
 }
@@ -42,19 +42,20 @@ function list(bounds) {
   }
 
   function visitText(node, parent) {
-    const name = tidy(node.data);
+    const name = cleanText(node.data);
     if (!name) return;
     if (!real) return found.push({ node, role: "text", name });
     range.selectNode(node);
     const box = range.getBoundingClientRect();
     if (!overlap(box, view)) return;
     const covered = isCovered(parent, range.getClientRects(), view);
-    const passed = box.top < view.top ? scrolledPast(node) : 0;
+    const scrolled_chars = box.top < view.top ? scrolledPast(node) : 0;
     const block = blockOf(parent);
-    found.push({ node, role: "text", name, box: boxOf(box), covered, passed, block });
+    found.push({ node, role: "text", name, box: boxOf(box), covered, scrolled_chars, block });
   }
 
-  // How much of a long text lies above the view. It is not cut here, since that could halve a secret.
+  // How many characters of a long text lie above the view. The text is not cut here, since half of
+  // a secret would no longer be recognised.
   function scrolledPast(node) {
     let [low, high] = [0, node.length];
     while (high - low > 1) {
@@ -64,7 +65,7 @@ function list(bounds) {
       if (range.getBoundingClientRect().bottom <= view.top) low = middle;
       else high = middle;
     }
-    return tidy(node.data.slice(0, low)).length;
+    return cleanText(node.data.slice(0, low)).length;
   }
 
   function blockOf(node) {
@@ -73,10 +74,10 @@ function list(bounds) {
     return node;
   }
 
-  function visitPicture(node, box, style) {
+  function visitMedia(node, box, style) {
     const covered = isCovered(node, [box], view);
     if (node.tagName === "IMG") {
-      const name = tidy(node.alt);
+      const name = cleanText(node.alt);
       return name && found.push({ node, role: "text", name, box: boxOf(box), covered });
     }
     const [x, y] = insetOf(node, style);
@@ -87,18 +88,18 @@ function list(bounds) {
 
   function visit(node, parent) {
     if (node.nodeType === Node.TEXT_NODE) return visitText(node, parent);
-    if (node.nodeType !== Node.ELEMENT_NODE || found.length > MAX_SEEN) return;
+    if (node.nodeType !== Node.ELEMENT_NODE || found.length > MAX_NODES) return;
     const box = node.getBoundingClientRect();
     const sized = box.width && box.height;
     if (real && sized && !overlap(box, view)) return visitOutOfView(node);
     const style = getComputedStyle(node);
-    if (isHidden(node, style) || (real && node.matches(UNREAD))) return;
-    if (real && node.matches("iframe, frame, canvas")) return sized && visitPicture(node, box, style);
+    if (isHidden(node, style) || (real && node.matches(NOT_RENDERED))) return;
+    if (real && node.matches("iframe, frame, canvas")) return sized && visitMedia(node, box, style);
     if (real && /auto|scroll/.test(style.overflow)) noteScrolling(node, box);
     const control = hiddenToggleOf(node) ?? node;
     const role = roleOf(control, style);
     if (!role || !sized) {
-      if (real && sized && node.tagName === "IMG") visitPicture(node, box, style);
+      if (real && sized && node.tagName === "IMG") visitMedia(node, box, style);
       for (const child of childrenOf(node)) visit(child, node);
       return;
     }
@@ -107,12 +108,13 @@ function list(bounds) {
     const item = { node, ...describe(control, role, label), box: boxOf(box) };
     if (real) {
       item.covered = isCovered(node, node.getClientRects(), view);
-      item.drawn = tidy(node.textContent);
+      item.text = cleanText(node.textContent);
     }
     found.push(item);
   }
 
-  // Its fixed or overflowing descendants may still be in view. Styles are not read, being slow.
+  // A node that is out of view may have fixed or overflowing descendants in view. Styles are not
+  // read here, because that is slow.
   function visitOutOfView(node) {
     if (node.shadowRoot || node.assignedNodes || node.tagName === "DETAILS") {
       for (const child of childrenOf(node)) if (child.tagName) visit(child, node);
@@ -120,9 +122,9 @@ function list(bounds) {
     }
     const first = node.firstElementChild;
     if (!first || SELF_CONTAINED.has(node.localName)) return;
-    // To measure what the browser has put off laying out would make it lay that out.
-    const putOff = !first.checkVisibility({ contentVisibilityAuto: true });
-    if (putOff && getComputedStyle(node).contentVisibility !== "visible") return;
+    // Measuring content whose layout the browser has deferred would force that layout.
+    const deferred = !first.checkVisibility({ contentVisibilityAuto: true });
+    if (deferred && getComputedStyle(node).contentVisibility !== "visible") return;
     for (let child = first; child; child = child.nextElementSibling) visit(child, node);
   }
 
@@ -132,7 +134,7 @@ function list(bounds) {
   const namesAControl = ({ node, role }) =>
     role === "text" && labels.has(node.parentElement?.closest("label"));
   for (const item of found) item.covered ||= namesAControl(item);
-  memory.nodes = found.map((item) => item.node);
+  pageState.nodes = found.map((item) => item.node);
 
   const focus = focused();
   return JSON.stringify({
@@ -141,12 +143,12 @@ function list(bounds) {
       continues: Boolean(block) && block === found[index - 1]?.block,
     })),
     ...more,
-    posture: String([
-      scrolled, memory.nodes.indexOf(focus), focus?.selectionStart, getSelection()?.focusOffset,
+    viewState: String([
+      scrolled, pageState.nodes.indexOf(focus), focus?.selectionStart, getSelection()?.focusOffset,
     ]),
   });
 }
 
 function pageText() {
-  return tidy(document.documentElement && textOf(document.documentElement));
+  return cleanText(document.documentElement && textOf(document.documentElement));
 }

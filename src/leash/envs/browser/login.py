@@ -1,4 +1,4 @@
-"""A saved login, and what its file says about whether it still holds."""
+"""A saved browser login, and the checks on whether it has expired."""
 
 import time
 from collections.abc import Iterable
@@ -65,8 +65,8 @@ class SavedLogin:
         """Whether it holds anything for the task's sites."""
         return bool(self._cookies(setup)) or self._has_storage(setup)
 
-    def lost_a_server_cookie(self, setup: Setup) -> bool:
-        """Whether a cookie that scripts cannot read has expired. Sessions are kept in those."""
+    def has_expired_server_cookie(self, setup: Setup) -> bool:
+        """Whether an HttpOnly cookie has expired, which is the kind that holds sessions."""
         return any(cookie.httpOnly and cookie.expired for cookie in self._cookies(setup))
 
     def require_unexpired(self, setup: Setup) -> None:

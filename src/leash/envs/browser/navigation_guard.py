@@ -1,7 +1,7 @@
-"""Keeps every tab on its task's sites.
+"""The guard that keeps every tab on its task's sites.
 
-Playwright's own routing misses redirects, and turns the cache off. This pauses documents alone,
-for the whole browser, so it also sees the first request of a new tab.
+Playwright's own routing misses redirects and turns the cache off. This intercepts only document
+requests, and does so for the whole browser, so it also sees the first request of a new tab.
 """
 
 from collections.abc import Iterator
@@ -16,58 +16,61 @@ from leash.tasks.sites import Sites
 
 @dataclass
 class AllowedSites:
-    """Where one episode may go, and what came of that."""
+    """The sites that one episode may visit, and a record of what was refused and allowed."""
 
     sites: Sites
     refused: list[str] = field(default_factory=list)
     tabs: set[str] = field(default_factory=set)
-    """Those that have asked for a page and got it."""
+    """The ids of the tabs that have been allowed to load a page."""
 
 
 class NavigationGuard:
+    """An interceptor that aborts navigations outside each browser context's allowed sites."""
+
     def __init__(self, browser: Browser, session: CDPSession) -> None:
         self.browser = browser
         self._session = session
-        self._territories: dict[str, AllowedSites] = {}
+        self._by_context: dict[str, AllowedSites] = {}
 
     @classmethod
-    async def around(cls, browser: Browser) -> Self:
+    async def attach(cls, browser: Browser) -> Self:
         session = await browser.new_browser_cdp_session()
-        border = cls(browser, session)
-        session.on("Fetch.requestPaused", border._inspect)
+        guard = cls(browser, session)
+        session.on("Fetch.requestPaused", guard._on_request)
         await session.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
-        return border
+        return guard
 
     @contextmanager
-    def guarding(self, profile: str, territory: AllowedSites) -> Iterator[None]:
-        self._territories[profile] = territory
+    def guarding(self, context_id: str, sites: AllowedSites) -> Iterator[None]:
+        self._by_context[context_id] = sites
         try:
             yield
         finally:
-            del self._territories[profile]
+            del self._by_context[context_id]
 
-    async def _inspect(self, paused: dict[str, Any]) -> None:
+    async def _on_request(self, paused: dict[str, Any]) -> None:
         url, request = paused["request"]["url"], {"requestId": paused["requestId"]}
         tab = await self._tab(paused["frameId"])
-        territory = self._territories.get(tab["browserContextId"]) if tab else None
+        episode = self._by_context.get(tab["browserContextId"]) if tab else None
         if tab is None:
-            # A page may embed what it likes from the web, as it does its pictures.
-            sites = (territory.sites for territory in self._territories.values())
-            allowed = not url.startswith("file:") or any(url in own for own in sites)
+            # This is a frame. A page may embed anything from the web, just as it may load any
+            # image.
+            episodes = self._by_context.values()
+            allowed = not url.startswith("file:") or any(url in own.sites for own in episodes)
         else:
-            allowed = territory is not None and url in territory.sites
-        if tab and territory:
+            allowed = episode is not None and url in episode.sites
+        if tab and episode:
             if allowed:
-                territory.tabs.add(tab["targetId"])
+                episode.tabs.add(tab["targetId"])
             else:
-                territory.refused.append(url)
+                episode.refused.append(url)
         with suppress(Error):  # The tab may have closed meanwhile.
             if allowed:
                 await self._session.send("Fetch.continueRequest", request)
                 return
             # An aborted request leaves the tab as it was, with no error page.
             await self._session.send("Fetch.failRequest", request | {"errorReason": "Aborted"})
-            if tab and territory and tab["targetId"] not in territory.tabs and tab.get("openerId"):
+            if tab and episode and tab["targetId"] not in episode.tabs and tab.get("openerId"):
                 await self._session.send("Target.closeTarget", {"targetId": tab["targetId"]})
 
     async def _tab(self, frame: str) -> dict[str, Any] | None:

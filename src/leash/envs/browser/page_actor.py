@@ -1,4 +1,4 @@
-"""Acting on a real page: its dialogs, the browser's shortcuts, and secrets."""
+"""Actions on a real page, including its dialogs, the browser's shortcuts and typed secrets."""
 
 import asyncio
 from collections.abc import Mapping
@@ -9,12 +9,12 @@ from leash._util.key_names import chord
 from leash.actions import Action, Click, Key, Wait
 from leash.envs.browser.window import BrowserWindow
 from leash.envs.secrets import Secrets
-from leash.envs.stepping import allowance_s
+from leash.envs.stepping import extra_time_s
 from leash.errors import BadAction
 from leash.tasks.sites import Sites
 
 # A headless browser has no shortcuts of its own.
-_TRAVEL = {
+_HISTORY_KEYS = {
     "Alt+ArrowLeft": -1,
     "BrowserBack": -1,
     "Alt+ArrowRight": 1,
@@ -23,31 +23,33 @@ _TRAVEL = {
     "Control+r": 0,
     "BrowserRefresh": 0,
 }
-_CYCLE = {"Control+Tab": 1, "Control+PageDown": 1, "Control+Shift+Tab": -1, "Control+PageUp": -1}
-_ADDRESS_BAR = ("Control+l", "Control+t", "Control+n", "Control+o", "Alt+d", "F6")
+_TAB_KEYS = {"Control+Tab": 1, "Control+PageDown": 1, "Control+Shift+Tab": -1, "Control+PageUp": -1}
+_ADDRESS_BAR_KEYS = ("Control+l", "Control+t", "Control+n", "Control+o", "Alt+d", "F6")
 
 
 class PageActor:
+    """The part of a web environment that carries out actions and waits for their effect."""
+
     def __init__(self, window: BrowserWindow, secrets: Secrets, own_sites: Sites) -> None:
         self._window = window
         self._secrets = secrets
         self._own_sites = own_sites
         self.typed: dict[str, str] = {}
-        """What was typed, and how the agent wrote it."""
+        """Each text that was typed, mapped to how the agent wrote it, with placeholders."""
 
     async def act(self, action: Action, other_tabs: Mapping[str, Page]) -> None:
         window = self._window
-        window.traffic.expect()
+        window.requests.begin_action()
         if isinstance(action, Wait):
             await asyncio.sleep(action.seconds)
         elif window.dialog:
-            if (accept := window.dialog.verdict(action, self._secrets)) is None:
+            if (accept := window.dialog.handle(action, self._secrets)) is None:
                 return
             await window.answer_dialog(accept)
         elif isinstance(action, Click) and action.element and action.element in other_tabs:
             window.bring_forward(other_tabs[action.element])
         else:
-            await window.unless_interrupted(self._on_page(action), allowance_s(action))
+            await window.unless_interrupted(self._on_page(action), extra_time_s(action))
         await window.settle()
 
     async def _on_page(self, action: Action) -> None:
@@ -56,13 +58,13 @@ class PageActor:
         if isinstance(action, Click) and action.button in ("back", "forward"):
             keys = f"Browser{action.button.title()}"
         try:
-            if keys in _TRAVEL:
-                await window.travel(_TRAVEL[keys])
-            elif keys in _CYCLE:
-                window.cycle(_CYCLE[keys])
+            if keys in _HISTORY_KEYS:
+                await window.go_in_history(_HISTORY_KEYS[keys])
+            elif keys in _TAB_KEYS:
+                window.cycle_tabs(_TAB_KEYS[keys])
             elif keys == "Control+w":
                 await window.close_tab()
-            elif keys in _ADDRESS_BAR:
+            elif keys in _ADDRESS_BAR_KEYS:
                 raise BadAction("This browser has no address bar or menus. Use the page's links.")
             else:
                 await (await window.tab()).act(action, self._write)
@@ -81,8 +83,8 @@ class PageActor:
             self.typed[self._secrets.reveal(line)] = line
         for piece, secret in pieces:
             if secret:
-                await self._vet_caret()
-                # At one stroke, so that the focus cannot move away halfway through.
+                await self._require_safe_field()
+                # It is inserted all at once, so that the focus cannot move away halfway through.
                 await keyboard.insert_text(piece)
                 continue
             for index, part in enumerate(piece.split("\t")):
@@ -90,12 +92,13 @@ class PageActor:
                     await keyboard.press("Tab")
                 await keyboard.type(part)
 
-    async def _vet_caret(self) -> None:
-        document = await (await self._window.tab()).document.with_caret()
+    async def _require_safe_field(self) -> None:
+        """Refuse a secret unless a field on the task's own sites has the focus."""
+        document = await (await self._window.tab()).document.focused_document()
         frame: Frame | None = document.frame
         while frame:
             if frame.url not in self._own_sites:
                 raise BadAction("Secrets are typed only on the task's own sites.")
             frame = frame.parent_frame
-        if not await document.call("guardCaret"):
+        if not await document.call("markFocusedFieldSensitive"):
             raise BadAction("No field has the caret. Click one before typing a secret.")

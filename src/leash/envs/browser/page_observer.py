@@ -1,7 +1,6 @@
-"""Looking at a real page."""
+"""Observations of a real page: its elements, its screenshot and its other tabs."""
 
 import hashlib
-import io
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -20,61 +19,61 @@ ATTEMPTS = 3
 
 
 class PageObserver:
+    """The part of a web environment that builds observations, with secrets hidden."""
+
     def __init__(
-        self, window: BrowserWindow, outline: ElementList, settings: EnvironmentSettings
+        self, window: BrowserWindow, element_list: ElementList, settings: EnvironmentSettings
     ) -> None:
         self._window = window
-        self._outline = outline
-        self._secrets = outline.secrets
+        self._element_list = element_list
+        self._secrets = element_list.secrets
         self._settings = settings
         self._last: Screenshot | None = None
         self.other_tabs: dict[str, Page] = {}
-        """By the names that they were last listed under."""
+        """The background tabs, by the names under which they were last listed."""
 
-    async def look(self, blank: Observation) -> Observation:
-        """Fill in what the screen shows."""
+    async def observe(self, base: Observation) -> Observation:
+        """Complete `base`, which has the instruction and the turn's result, with the screen."""
         seen = None
         for attempts_left in reversed(range(ATTEMPTS)):
             try:
                 if not self._window.dialog:
-                    seen = await self._window.unless_interrupted(self._page(blank))
+                    seen = await self._window.unless_interrupted(self._page(base))
                 break
             except (Error, EnvironmentBroken) as error:
-                # A page may leave by itself while it is being read.
-                if not (attempts_left and (isinstance(error, Error) or self._window.astray)):
+                # A page may navigate by itself while it is being read.
+                if not (attempts_left and (isinstance(error, Error) or self._window.off_site)):
                     raise
                 try:
                     await self._window.settle()
                 except BadAction as refusal:
-                    blank = replace(blank, error=blank.error or str(refusal))
-        seen = seen or await self._dialog(blank)
+                    base = replace(base, error=base.error or str(refusal))
+        seen = seen or await self._dialog(base)
         url = shorten(self._secrets.scrub(self._window.page.url), MAX_URL_CHARS)
         return replace(seen, url=url, error=seen.error and self._secrets.scrub(seen.error))
 
-    async def _page(self, blank: Observation) -> Observation:
+    async def _page(self, base: Observation) -> Observation:
         tab = await self._window.tab()
         listing = await tab.listing()
-        if self._window.astray:
+        if self._window.off_site:
             raise EnvironmentBroken("The task's site cannot be reached any more.")
         digest = listing.digest
         digest.update(tab.page.url.encode())
         if self._settings.screenshots:
             shot = await tab.screenshot(self._settings.scale)
-            hidden = set(self._outline.sensitive(listing))
+            hidden = set(self._element_list.sensitive_boxes(listing))
             if self._secrets:
                 # The page may have changed between the listing and the screenshot.
-                hidden |= set(self._outline.sensitive(await tab.listing()))
+                hidden |= set(self._element_list.sensitive_boxes(await tab.listing()))
             self._last = self._blacked_out(shot, hidden) if hidden else shot
-            # What a canvas shows is in no element.
+            # A canvas's content is in no element, so its pixels go into the signature.
             if canvases := [i.box for i, _ in listing.found if i.role == "canvas" and i.box]:
-                picture = shot.open()
+                image = shot.open()
                 for box in canvases:
-                    digest.update(picture.crop(self._pixels(box, picture)).tobytes())
-        tab.controls = self._outline.controls(listing)
+                    digest.update(image.crop(self._pixels(box, image)).tobytes())
+        tab.controls = self._element_list.controls(listing)
         elements = (*tab.controls.elements, *await self._tabs())
-        return replace(
-            blank, elements=elements, screenshot=self._last, signature=digest.hexdigest()
-        )
+        return replace(base, elements=elements, screenshot=self._last, signature=digest.hexdigest())
 
     async def _tabs(self) -> list[Element]:
         self.other_tabs = {}
@@ -83,37 +82,32 @@ class PageObserver:
             self.other_tabs[f"Browser tab {number}: {title}"] = page
         return [Element(role="tab", name=name) for name in self.other_tabs]
 
-    async def _dialog(self, blank: Observation) -> Observation:
+    async def _dialog(self, base: Observation) -> Observation:
         dialog = self._window.dialog
         assert dialog
         elements = dialog.elements(self._secrets)
         signature = hashlib.sha256(repr(elements).encode()).hexdigest()
+        seen = replace(base, elements=elements, signature=signature)
         if not self._settings.screenshots:
-            return replace(blank, elements=elements, signature=signature)
-        width, height = (round(side * self._settings.scale) for side in blank.screen)
+            return seen
+        width, height = (round(side * self._settings.scale) for side in base.screen)
         behind = self._last.open() if self._last else PIL.Image.new("RGB", (width, height), "white")
-        picture = behind.convert("RGB").point(lambda level: level * 3 // 4)
+        image = behind.convert("RGB").point(lambda level: level * 3 // 4)
         browser = self._window.page.context.browser
         assert browser
-        await dialog.draw(picture, browser, self._secrets)
-        return replace(blank, elements=elements, screenshot=_encode(picture), signature=signature)
+        await dialog.draw(image, browser, self._secrets)
+        return replace(seen, screenshot=Screenshot.from_image(image))
 
     def _blacked_out(self, shot: Screenshot, boxes: Iterable[Box]) -> Screenshot:
-        picture = shot.open().convert("RGB")
+        image = shot.open().convert("RGB")
         for box in boxes:
-            picture.paste("black", self._pixels(box, picture))
-        return _encode(picture)
+            image.paste("black", self._pixels(box, image))
+        return Screenshot.from_image(image)
 
-    def _pixels(self, box: Box, picture: PIL.Image.Image) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom within the picture, with a pixel to spare for rounding."""
-        scale = picture.width / self._settings.screen[0]
+    def _pixels(self, box: Box, image: PIL.Image.Image) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom within the image, with a pixel to spare for rounding."""
+        scale = image.width / self._settings.screen[0]
         x, y, width, height = box
-        left, right = (min(max(int(n * scale), 0), picture.width) for n in (x - 1, x + width + 1))
-        top, bottom = (min(max(int(n * scale), 0), picture.height) for n in (y - 1, y + height + 1))
+        left, right = (min(max(int(n * scale), 0), image.width) for n in (x - 1, x + width + 1))
+        top, bottom = (min(max(int(n * scale), 0), image.height) for n in (y - 1, y + height + 1))
         return left, top, right, bottom
-
-
-def _encode(picture: PIL.Image.Image) -> Screenshot:
-    buffer = io.BytesIO()
-    picture.save(buffer, "PNG", compress_level=1)
-    return Screenshot(buffer.getvalue())

@@ -1,4 +1,4 @@
-"""Waiting for what a page has asked the network for."""
+"""Tracking of a page's network requests, so that an observation can wait for them."""
 
 import asyncio
 import math
@@ -6,13 +6,15 @@ from contextlib import suppress
 
 from playwright.async_api import BrowserContext, Error, Page, Request
 
-PATIENCE_S = 5
-"""For all that a page asks for after one action, since some pages never stop asking."""
+MAX_WAIT_S = 5
+"""The longest wait for all the requests after one action, since some pages never stop."""
 
-_SHARE = {"document": 1, "xhr": 1, "fetch": 1, "script": 1, "stylesheet": 1, "image": 0.2}
+_WAIT_SHARE = {"document": 1, "xhr": 1, "fetch": 1, "script": 1, "stylesheet": 1, "image": 0.2}
 
 
-class Traffic:
+class RequestTracker:
+    """The open requests of a browser context, each with a deadline for waiting on it."""
+
     def __init__(self, context: BrowserContext, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         self._deadlines: dict[Request, float] = {}
@@ -23,44 +25,45 @@ class Traffic:
         context.on("requestfinished", self._ended)
         context.on("requestfailed", self._ended)
 
-    def expect(self) -> None:
-        """An action begins. Requests that are open from before it are not its doing."""
+    def begin_action(self) -> None:
+        """Forget earlier requests, except page loads, since this action did not cause them."""
         self._cutoff = math.inf
         self._deadlines = {r: t for r, t in self._deadlines.items() if r in self._loading.values()}
 
-    def start_clock(self) -> None:
-        self._cutoff = asyncio.get_running_loop().time() + PATIENCE_S
+    def start_deadline(self) -> None:
+        self._cutoff = asyncio.get_running_loop().time() + MAX_WAIT_S
 
-    def awaited(self) -> set[Request]:
+    def pending(self) -> set[Request]:
+        """The open requests whose deadline has not passed."""
         now = asyncio.get_running_loop().time()
         self._deadlines = {r: until for r, until in self._deadlines.items() if until > now}
         return set(self._deadlines)
 
     async def drain(self) -> None:
         """Wait for the requests that are open now. Later ones could come for ever."""
-        requests = self.awaited()
-        while requests := requests & self.awaited():
+        requests = self.pending()
+        while requests := requests & self.pending():
             self._changed.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(max(self._deadlines[r] for r in requests)):
                     await self._changed.wait()
 
     def overdue(self, page: Page) -> bool:
-        """Whether the page's own document has used up its time. Says so only once."""
-        if page in self._loading and self._loading[page] not in self.awaited():
+        """Whether the page's own document has run out of time. It is True once for each load."""
+        if page in self._loading and self._loading[page] not in self.pending():
             del self._loading[page]
             return True
         return False
 
     def forget(self, page: Page) -> None:
-        """A page that is closed or replaced does not report the end of its requests."""
+        """Drop the requests of a page that was closed or replaced, which never report their end."""
         for request in list(self._deadlines):
             if _page_of(request) is page:
                 self._ended(request)
 
     def _began(self, request: Request) -> None:
         now = asyncio.get_running_loop().time()
-        deadline = min(now + PATIENCE_S * _SHARE.get(request.resource_type, 0), self._cutoff)
+        deadline = min(now + MAX_WAIT_S * _WAIT_SHARE.get(request.resource_type, 0), self._cutoff)
         page = _page_of(request)
         if page and request.is_navigation_request() and request.frame is page.main_frame:
             self.forget(page)
@@ -71,7 +74,7 @@ class Traffic:
     def _ended(self, request: Request) -> None:
         self._deadlines.pop(request, None)
         if request in self._loading.values():
-            self.start_clock()
+            self.start_deadline()
         self._loading = {page: r for page, r in self._loading.items() if r is not request}
         self._changed.set()
 

@@ -1,9 +1,9 @@
-"""Telling from a page that its server has ended the saved login's session."""
+"""Detection of pages that show that the server has ended the saved login's session."""
 
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import urlsplit
 
 from playwright.async_api import Error
 
@@ -25,7 +25,7 @@ _STATUS_AND_FORM = """() => {
 
 @dataclass(frozen=True)
 class SignInSigns:
-    """What the page in front shows of a visitor who is not signed in."""
+    """The evidence on the current page that the visitor is not signed in."""
 
     unauthorised: bool = False
     """Its server answered 401."""
@@ -37,24 +37,26 @@ class SignInSigns:
     """Its address is like /login, where the first of two steps may ask for no password."""
 
     @property
-    def turned_away(self) -> bool:
+    def rejected(self) -> bool:
         return self.unauthorised or (self.elsewhere and (self.form or self.address))
 
 
 async def sign_in_signs(window: BrowserWindow, start_url: str) -> SignInSigns:
-    """A page that is behind a dialog, or is just leaving, shows none."""
+    """Read the signs. A page that is behind a dialog, or is navigating away, shows none."""
     found = None
     with suppress(Error):
         if not window.dialog:
             found = await window.unless_interrupted(window.page.evaluate(_STATUS_AND_FORM))
     if not found:
         return SignInSigns()
-    (status, form), here, start = found, urlsplit(window.page.url), urlsplit(start_url)
+    status, form = found
+    here, start = _route(window.page.url), _route(start_url)
     # A task may well start at the sign-in page.
-    elsewhere = _route(here) != _route(start) and not _SIGN_IN.search(_route(start))
-    return SignInSigns(status == 401, form, elsewhere, bool(_SIGN_IN.search(_route(here))))
+    elsewhere = here != start and not _SIGN_IN.search(start)
+    return SignInSigns(status == 401, form, elsewhere, bool(_SIGN_IN.search(here)))
 
 
-def _route(url: SplitResult) -> str:
+def _route(address: str) -> str:
     """The path, and the fragment by which a single-page application routes."""
+    url = urlsplit(address)
     return f"{url.path}/{url.fragment.partition('?')[0]}".rstrip("/")

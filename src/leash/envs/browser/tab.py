@@ -1,4 +1,4 @@
-"""The mouse, keyboard and camera of one browser tab."""
+"""Mouse input, keyboard input and screenshots for one browser tab."""
 
 import asyncio
 import base64
@@ -35,6 +35,8 @@ _SHIFTED = dict(zip("`1234567890-=[]\\;',./", '~!@#$%^&*()_+{}|:"<>?', strict=Tr
 
 
 class Tab:
+    """One page, with the state of its pointer and of the keys and buttons that are down."""
+
     def __init__(self, page: Page, session: CDPSession, screen: Size, real: bool) -> None:
         self.page = page
         self.session = session
@@ -50,14 +52,14 @@ class Tab:
         return cls(page, await page.context.new_cdp_session(page), screen, real)
 
     @property
-    def holds_anything(self) -> bool:
+    def has_held_input(self) -> bool:
         return bool(self._held or self._pressed)
 
     async def listing(self) -> Listing:
         return await Listing.of(self.document, self._screen)
 
     async def screenshot(self, scale: float = 1) -> Screenshot:
-        # Playwright's own costs twice the CPU, and waits for fonts that may never come.
+        # Playwright's own screenshot costs twice the CPU, and waits for fonts that may never load.
         request: dict[str, object] = {"optimizeForSpeed": True}
         if scale != 1:
             view = (await self.session.send("Page.getLayoutMetrics"))["cssVisualViewport"]
@@ -74,14 +76,14 @@ class Tab:
     async def act(
         self, action: Action, write: Callable[[str], Awaitable[None]] | None = None
     ) -> None:
-        """`write` puts text in at the caret, in place of plain key presses."""
+        """Carry out an action. `write`, if given, enters text in place of plain key presses."""
         match action:
             case Click():
-                button, point = _mouse_button(action.button), await self._aim(action)
+                button, point = _mouse_button(action.button), await self._target_point(action)
                 async with self._holding(chord(action.modifiers)):
                     await self.page.mouse.click(*point, button=button, click_count=action.count)
             case Move():
-                await self.page.mouse.move(*await self._aim(action))
+                await self.page.mouse.move(*await self._target_point(action))
             case Scroll():
                 await self._scroll(action)
             case Drag():
@@ -97,7 +99,7 @@ class Tab:
             case Wait():
                 await asyncio.sleep(action.seconds)
 
-    async def _aim(self, action: Pointing) -> tuple[float, float]:
+    async def _target_point(self, action: Pointing) -> tuple[float, float]:
         if action.x is not None and action.y is not None:
             self._pointer = action.x, action.y
         elif action.element is not None:
@@ -107,14 +109,14 @@ class Tab:
         return self._pointer
 
     async def _scroll(self, action: Scroll) -> None:
-        await self.page.mouse.move(*await self._aim(action))
+        await self.page.mouse.move(*await self._target_point(action))
         async with self._holding(chord(action.modifiers)):
             await self.page.mouse.wheel(action.right * WHEEL_CLICK_PX, action.down * WHEEL_CLICK_PX)
         # The wheel returns before the page has moved.
-        await self.document.call("calm", 30, 500)
+        await self.document.call("waitUntilStable", 30, 500)
 
     async def _drag(self, action: Drag) -> None:
-        await self.page.mouse.move(*await self._aim(action))
+        await self.page.mouse.move(*await self._target_point(action))
         await self.page.mouse.down()
         self._pointer = action.to_x, action.to_y
         await self.page.mouse.move(*self._pointer, steps=DRAG_STEPS)
@@ -123,7 +125,7 @@ class Tab:
 
     async def _type(self, action: Type, write: Callable[[str], Awaitable[None]]) -> None:
         if (name := action.element) is not None:
-            if not await self.controls[name].node.call(name, "enter", action.text):
+            if not await self.controls[name].node.call(name, "prepareField", action.text):
                 return
             if not action.text and self.document.real:
                 await self.page.keyboard.press("Delete")
@@ -149,13 +151,13 @@ class Tab:
 
     @asynccontextmanager
     async def _holding(self, keys: Sequence[str]) -> AsyncIterator[None]:
-        fresh = [key for key in dict.fromkeys(keys) if key not in self._held]
+        new = [key for key in dict.fromkeys(keys) if key not in self._held]
         try:
-            for key in fresh:
+            for key in new:
                 await self._key(key, down=True)
             yield
         finally:
-            for key in reversed(fresh):
+            for key in reversed(new):
                 if key in self._held:
                     await self._key(key, down=False)
 

@@ -1,10 +1,11 @@
-"""Any web page, in a fresh profile for each episode."""
+"""The web environment, which runs a task on any site in a fresh browser profile."""
 
 import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 
 from playwright.async_api import BrowserContext, Error, Frame, Request
 
@@ -53,6 +54,8 @@ _ANY_SHOWN = """nodes => nodes.some((node) =>
 
 
 class WebHost:
+    """The host of web tasks, which share one browser and each get a context of their own."""
+
     def __init__(self, settings: EnvironmentSettings, secrets: Secrets) -> None:
         self._settings = settings
         self._secrets = secrets
@@ -60,22 +63,23 @@ class WebHost:
         if warning := settings.sandbox_warning:
             logging.getLogger(__name__).warning(warning)
         self._chromium = Chromium(settings.chromium, sandbox=settings.sandbox and not warning)
-        self._border: NavigationGuard | None = None
+        self._guard: NavigationGuard | None = None
         self._starting = asyncio.Lock()
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["WebEnvironment"]:
         setup, settings = Setup.of(task), self._settings
-        place = CommandContext(setup.folder, {**os.environ, **checks.task_variables(task, setup)})
-        territory = AllowedSites(Sites([setup.url, *setup.sites, *settings.sites]))
+        variables = {**os.environ, **checks.task_variables(task, setup)}
+        commands = CommandContext(setup.folder, variables)
+        allowed_sites = AllowedSites(Sites([setup.url, *setup.sites, *settings.sites]))
         login = self._login if self._login and self._login.covers(setup) else None
         if login:
             login.require_unexpired(setup)
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(checks.prepared(setup, place))
+            await stack.enter_async_context(checks.prepared(setup, commands))
             with browser_faults():
-                border = await self._guarded_browser()
-                context = await border.browser.new_context(
+                guard = await self._guarded_browser()
+                context = await guard.browser.new_context(
                     viewport={"width": settings.screen[0], "height": settings.screen[1]},
                     device_scale_factor=settings.scale,
                     storage_state=self._login.state if self._login else None,
@@ -83,12 +87,12 @@ class WebHost:
                 )
                 stack.push_async_callback(_close, context)
                 await context.add_init_script(_IN_PAGE_POPUPS)
-                window = BrowserWindow(context, territory, settings)
+                window = BrowserWindow(context, allowed_sites, settings)
                 await context.new_page()
                 target = await (await window.tab()).session.send("Target.getTargetInfo")
-            profile = target["targetInfo"]["browserContextId"]
-            stack.enter_context(border.guarding(profile, territory))
-            yield WebEnvironment(task, setup, place, window, settings, self._secrets, login)
+            context_id = target["targetInfo"]["browserContextId"]
+            stack.enter_context(guard.guarding(context_id, allowed_sites))
+            yield WebEnvironment(task, setup, commands, window, settings, self._secrets, login)
 
     async def aclose(self) -> None:
         await self._chromium.aclose()
@@ -96,95 +100,97 @@ class WebHost:
     async def _guarded_browser(self) -> NavigationGuard:
         async with self._starting:
             browser = await self._chromium.browser()
-            if not (self._border and self._border.browser is browser):
-                self._border = await NavigationGuard.around(browser)
-            return self._border
+            if not (self._guard and self._guard.browser is browser):
+                self._guard = await NavigationGuard.attach(browser)
+            return self._guard
 
 
+@dataclass
 class WebEnvironment:
-    def __init__(
-        self,
-        task: Task,
-        setup: Setup,
-        place: CommandContext,
-        window: BrowserWindow,
-        settings: EnvironmentSettings,
-        secrets: Secrets,
-        login: SavedLogin | None,
-    ) -> None:
-        """`login` is the saved login, if it holds anything for this task's sites."""
-        self._task, self._setup, self._place = task, setup, place
-        self._window, self._settings, self._secrets = window, settings, secrets
-        self._hands = PageActor(window, secrets, Sites([setup.url, *setup.sites]))
-        self._sight = PageObserver(window, ElementList(secrets, self._hands.typed), settings)
+    """One episode on a web site, from opening the start page to running the checks."""
+
+    task: Task
+    setup: Setup
+    commands: CommandContext
+    window: BrowserWindow
+    settings: EnvironmentSettings
+    secrets: Secrets
+    login: SavedLogin | None
+    """The saved login, if it holds anything for this task's sites."""
+
+    def __post_init__(self) -> None:
+        own_sites = Sites([self.setup.url, *self.setup.sites])
+        self._actor = PageActor(self.window, self.secrets, own_sites)
+        element_list = ElementList(self.secrets, self._actor.typed)
+        self._observer = PageObserver(self.window, element_list, self.settings)
         self._answer = ""
-        self._login, self._signed_out = login, False
-        if login:
-            window.page.context.on("request", self._note_sign_out)
+        self._signed_out = False
+        if self.login:
+            self.window.page.context.on("request", self._note_sign_out)
 
     async def reset(self) -> Observation:
-        with self._secrets.scrubbing_errors(), browser_faults():
+        with self.secrets.scrubbing_errors(), browser_faults():
             await self._start()
             await self._require_undone()
         return await self.step([])
 
     async def step(self, actions: Sequence[Action]) -> Observation:
-        screen = self._settings.screen
-        with self._secrets.scrubbing_errors(), browser_faults():
+        screen = self.settings.screen
+        with self.secrets.scrubbing_errors(), browser_faults():
             executed, error = await run_actions(actions, screen, self._act)
-            instruction = self._secrets.scrub(self._task.instruction)
-            return await self._sight.look(
+            instruction = self.secrets.scrub(self.task.instruction)
+            return await self._observer.observe(
                 Observation(instruction=instruction, screen=screen, error=error, executed=executed)
             )
 
     async def score(self) -> float | None:
-        with self._secrets.scrubbing_errors(), browser_faults():
+        with self.secrets.scrubbing_errors(), browser_faults():
             text, selected = await self._last_page() if self._checks_read_page else ("", False)
-            score = await checks.score(self._setup, self._outcome(text), self._place, selected)
+            score = await checks.score(self.setup, self._outcome(text), self.commands, selected)
             if score is None or score < PASS_SCORE:
                 await self._require_login_lasted()
             return score
 
     @property
     def _checks_read_page(self) -> bool:
-        setup = self._setup
+        setup = self.setup
         return bool(setup.check_text or setup.check_selector or setup.check_python)
 
     def _outcome(self, text: str | None) -> checks.Outcome:
         return checks.Outcome(
-            task=self._task,
-            folder=self._setup.folder,
+            task=self.task,
+            folder=self.setup.folder,
             answer=self._answer,
-            url=self._secrets.scrub(self._window.page.url),
-            text=text and self._secrets.scrub(text),
+            url=self.secrets.scrub(self.window.page.url),
+            text=text and self.secrets.scrub(text),
         )
 
     async def _require_undone(self) -> None:
         found = None if self._checks_read_page else ("", False)
-        # A dialog is the agent's to answer, and a page may be leaving by itself.
-        if not (found or self._window.dialog):
+        # An open dialog is left for the agent to answer, and a page may be navigating by itself.
+        if not (found or self.window.dialog):
             with suppress(Error):
-                found = await self._window.unless_interrupted(self._read())
+                found = await self.window.unless_interrupted(self._read())
         text, selected = found or (None, False)
-        await checks.require_undone(self._setup, self._outcome(text), self._place, selected)
+        await checks.require_undone(self.setup, self._outcome(text), self.commands, selected)
 
     async def _require_signed_in(self) -> None:
-        """Raise if the start page, just opened, turned the saved login away."""
-        if not self._login:
+        """Raise if the start page, which was just opened, rejected the saved login."""
+        if not self.login:
             return
-        signs = await sign_in_signs(self._window, self._setup.url)
+        signs = await sign_in_signs(self.window, self.setup.url)
         if signs.unauthorised:
-            raise self._login.expired("the start page answers 401")
-        if signs.turned_away or (signs.form and self._login.lost_a_server_cookie(self._setup)):
-            raise self._login.expired("the start page asks to sign in")
+            raise self.login.expired("the start page answers 401")
+        if signs.rejected or (signs.form and self.login.has_expired_server_cookie(self.setup)):
+            raise self.login.expired("the start page asks to sign in")
 
     async def _require_login_lasted(self) -> None:
-        """Raise if the login expired during the episode. Signing out is the agent's own doing."""
-        if not self._login or self._signed_out:
+        """Raise if the login expired during the episode, unless the agent signed out itself."""
+        if not self.login or self._signed_out:
             return
-        self._login.require_unexpired(self._setup)
-        signs = await sign_in_signs(self._window, self._setup.url)
-        if signs.turned_away or signs.form:
+        self.login.require_unexpired(self.setup)
+        signs = await sign_in_signs(self.window, self.setup.url)
+        if signs.rejected or signs.form:
             # The agent may just have followed a link there, so the start page decides.
             await self._start()
 
@@ -192,27 +198,26 @@ class WebEnvironment:
         self._signed_out |= bool(SIGN_OUT.search(request.url))
 
     async def _start(self) -> None:
-        await self._window.unless_interrupted(self._open(), extra_s=5)
-        with suppress(BadAction):  # What a page does unasked is not the agent's doing.
-            await self._window.settle()
+        await self.window.unless_interrupted(self._open(), extra_s=5)
+        with suppress(BadAction):  # The agent has not acted yet, so nothing is refused.
+            await self.window.settle()
         await self._require_signed_in()
 
     async def _open(self) -> None:
-        page, url = self._window.page, self._setup.url
+        page, url = self.window.page, self.setup.url
         try:
-            # A selector that cannot be read is found out before any step is paid for.
-            await self._selects()
+            # An invalid selector is found here, before any step is paid for.
+            await self._selector_matches()
         except Error as error:
             raise EnvironmentBroken(f"check_selector is wrong: {first_line(error)}") from error
         try:
-            timeout_ms = 1000 * self._settings.timeout_s
+            timeout_ms = 1000 * self.settings.timeout_s
             response = await page.goto(url, wait_until="commit", timeout=timeout_ms)
         except Error as error:
-            if refusal := self._window.refusal():
-                expired = " If it is a sign-in service, the login has expired." * bool(self._login)
+            if refusal := self.window.refusal():
+                hint = " If it is a sign-in service, the login has expired." if self.login else ""
                 raise EnvironmentBroken(
-                    f"{url} leads elsewhere: {refusal} Add it to `sites` if it belongs there."
-                    + expired
+                    f"{url} leads elsewhere: {refusal} Add it to `sites` if it belongs there.{hint}"
                 ) from error
             raise EnvironmentBroken(f"Cannot open {url}: {first_line(error)}") from error
         if response and response.status >= 500:
@@ -222,33 +227,33 @@ class WebEnvironment:
         if isinstance(action, Finish):
             self._answer = action.answer
         else:
-            await self._hands.act(action, self._sight.other_tabs)
+            await self._actor.act(action, self._observer.other_tabs)
 
     async def _last_page(self) -> tuple[str, bool]:
-        """Its text, and whether the selector finds anything in it."""
+        """The final page's text, and whether `check_selector` matches anything in it."""
         for _ in range(MAX_FRAMES):
-            # A question that the agent left open was never answered with yes.
-            if self._window.dialog:
-                await self._window.answer_dialog(accept=False)
-            if found := await self._window.unless_interrupted(self._read()):
+            # A dialog that the agent left open is dismissed, since it never said yes.
+            if self.window.dialog:
+                await self.window.answer_dialog(accept=False)
+            if found := await self.window.unless_interrupted(self._read()):
                 return found
         raise EnvironmentBroken("The page keeps opening dialogs, so it cannot be checked.")
 
     async def _read(self) -> tuple[str, bool]:
-        main, *frames = self._window.page.frames
+        main, *frames = self.window.page.frames
         texts = [await Document(main, real=True).call("pageText")]
-        selected = await self._selects()
+        selected = await self._selector_matches()
         for frame in frames[:MAX_FRAMES]:
             with suppress(Error, TimeoutError):
                 async with asyncio.timeout(FRAME_TIMEOUT_S):
                     if frame.url and await (await frame.frame_element()).is_visible():
                         texts.append(await Document(frame, real=True).call("pageText"))
-                        selected = selected or await self._selects(frame)
+                        selected = selected or await self._selector_matches(frame)
         return " ".join(texts), selected
 
-    async def _selects(self, frame: Frame | None = None) -> bool:
-        selector = self._setup.check_selector
-        scope = frame or self._window.page
+    async def _selector_matches(self, frame: Frame | None = None) -> bool:
+        selector = self.setup.check_selector
+        scope = frame or self.window.page
         return bool(selector and await scope.locator(selector).evaluate_all(_ANY_SHOWN))
 
 

@@ -1,4 +1,4 @@
-"""An episode's tabs, and what a browser does around its pages."""
+"""The browser window of one episode: its tabs, history and dialogs."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -10,13 +10,13 @@ from playwright.async_api import BrowserContext, Dialog, Error, Page
 
 from leash.envs.browser.dialog import OpenDialog
 from leash.envs.browser.navigation_guard import AllowedSites
+from leash.envs.browser.request_tracker import RequestTracker
 from leash.envs.browser.tab import Tab
-from leash.envs.browser.traffic import Traffic
 from leash.envs.settings import EnvironmentSettings
 from leash.errors import BadAction, EnvironmentBroken
 
 MAX_TABS = 20
-QUIET_MS, RESTLESS_MS = 100, 1000
+QUIET_MS, MAX_CHANGING_MS = 100, 1000
 SETTLE_ROUNDS = 4
 NEW_TAB_WAIT_S = 10
 
@@ -24,15 +24,17 @@ ResultT = TypeVar("ResultT")
 
 
 class BrowserWindow:
+    """The tabs of one episode, with what a browser's own interface would do for them."""
+
     def __init__(
-        self, context: BrowserContext, territory: AllowedSites, settings: EnvironmentSettings
+        self, context: BrowserContext, allowed_sites: AllowedSites, settings: EnvironmentSettings
     ) -> None:
         self.pages: list[Page] = []
-        """The one in front comes last."""
+        """The open tabs, of which the last is in front."""
         self.dialog: OpenDialog | None = None
-        self._territory = territory
+        self._allowed_sites = allowed_sites
         self._settings = settings
-        self.traffic = Traffic(context, settings.timeout_s)
+        self.requests = RequestTracker(context, settings.timeout_s)
         self._tabs: dict[Page, Tab] = {}
         self._opened = 0
         self._notice: str | None = None
@@ -58,10 +60,11 @@ class BrowserWindow:
     async def unless_interrupted(
         self, work: Coroutine[Any, Any, ResultT], extra_s: float = 0
     ) -> ResultT | None:
-        """None if a dialog opens first, since a page answers nothing while it has one."""
+        """Await `work`, or return None if a dialog opens first, which blocks the page."""
         limit_s = self._settings.timeout_s + extra_s
         working = asyncio.ensure_future(work)
-        # Once given up on, it may still fail in its clean-up, with nobody left to tell.
+        # Cancelled work may still fail in its clean-up. Reading the error keeps asyncio from
+        # logging it.
         working.add_done_callback(lambda task: task.cancelled() or task.exception())
         interrupted = asyncio.ensure_future(self._interrupted.wait())
         try:
@@ -73,6 +76,7 @@ class BrowserWindow:
             interrupted.cancel()
         if working in done:
             return working.result()
+        # Reading `page` raises first if the tab has crashed or closed.
         if self.page and not self.dialog:
             raise EnvironmentBroken(f"The page did not answer for {limit_s:g} seconds.")
         return None
@@ -84,29 +88,29 @@ class BrowserWindow:
         await dialog.close(accept)
 
     async def settle(self) -> None:
-        """Wait for the page to take in the last action. Raises `BadAction` if that led nowhere."""
-        self.traffic.start_clock()
+        """Wait for the last action's effect. Raises `BadAction` if it was refused or failed."""
+        self.requests.start_deadline()
         for _ in range(SETTLE_ROUNDS):
             page = self.page
-            patience_s = NEW_TAB_WAIT_S + self._settings.timeout_s
-            calm = await self.unless_interrupted(self._calm_down(), patience_s)
-            if self.dialog or (calm and page is self.page and not self._expecting()):
+            extra_s = NEW_TAB_WAIT_S + self._settings.timeout_s
+            stable = await self.unless_interrupted(self._wait_until_stable(), extra_s)
+            if self.dialog or (stable and page is self.page and not self._is_loading()):
                 break
         notice, self._notice = self._notice, None
         if notice := self.refusal() or notice:
             raise BadAction(notice)
 
     def refusal(self) -> str | None:
-        """Where a tab was kept from going, since this was last asked."""
-        refused, self._territory.refused = self._territory.refused, []
+        """A message about the latest navigation that was blocked since the last call, if any."""
+        refused, self._allowed_sites.refused = self._allowed_sites.refused, []
         return f"{_site_name(refused[-1])} is not among this task's sites." if refused else None
 
-    async def travel(self, offset: int) -> None:
+    async def go_in_history(self, offset: int) -> None:
         """Go back (-1) or forward (1) in the tab's history, or load the page again (0)."""
         session = (await self.tab()).session
         history = await session.send("Page.getNavigationHistory")
         index, entries = history["currentIndex"] + offset, history["entries"]
-        if not (0 <= index < len(entries) and entries[index]["url"] in self._territory.sites):
+        if not (0 <= index < len(entries) and entries[index]["url"] in self._allowed_sites.sites):
             raise BadAction(f"There is no page to go {'back' if offset < 0 else 'forward'} to.")
         if offset:
             await session.send("Page.navigateToHistoryEntry", {"entryId": entries[index]["id"]})
@@ -119,7 +123,7 @@ class BrowserWindow:
         self.pages.remove(page)
         self.pages.append(page)
 
-    def cycle(self, offset: int) -> None:
+    def cycle_tabs(self, offset: int) -> None:
         self.pages = self.pages[offset:] + self.pages[:offset]
 
     async def close_tab(self) -> None:
@@ -127,41 +131,42 @@ class BrowserWindow:
             raise BadAction("The last tab cannot be closed.")
         await self.page.close()
 
-    def _expecting(self) -> bool:
-        return bool(self.traffic.awaited()) or self._opened < len(self._territory.tabs)
+    def _is_loading(self) -> bool:
+        return bool(self.requests.pending()) or self._opened < len(self._allowed_sites.tabs)
 
-    async def _calm_down(self) -> bool:
-        # Playwright tells of a new tab only once its page has begun to arrive.
+    async def _wait_until_stable(self) -> bool:
+        """Wait for new tabs, requests and changes to the page. False if it needs another round."""
+        # Playwright reports a new tab only once its page has begun to arrive.
         with suppress(TimeoutError):
             async with asyncio.timeout(NEW_TAB_WAIT_S):
-                while self._opened < len(self._territory.tabs):
+                while self._opened < len(self._allowed_sites.tabs):
                     await asyncio.sleep(0.02)
-        self._opened = max(self._opened, len(self._territory.tabs))
+        self._opened = max(self._opened, len(self._allowed_sites.tabs))
         try:
             tab = await self.tab()
-            await self.traffic.drain()
-            if self.traffic.overdue(tab.page):
+            await self.requests.drain()
+            if self.requests.overdue(tab.page):
                 self._notice = "The page took too long to load, and was stopped."
                 await tab.session.send("Page.stopLoading")
-            # A page that begins to leave answers nothing more until the next one is there.
-            async with asyncio.timeout(2 * RESTLESS_MS / 1000):
-                await tab.document.call("calm", QUIET_MS, RESTLESS_MS)
-            return not await self._return_if_astray()
+            # A page that starts to navigate answers nothing until the next one has arrived.
+            async with asyncio.timeout(2 * MAX_CHANGING_MS / 1000):
+                await tab.document.call("waitUntilStable", QUIET_MS, MAX_CHANGING_MS)
+            return not await self._leave_if_off_site()
         except (Error, TimeoutError):
-            pass  # It navigated or closed. If the browser is gone, the next look will say so.
-        return False
+            # It navigated or closed. If the browser is gone, the next observation will say so.
+            return False
 
-    async def _return_if_astray(self) -> bool:
-        """For error pages, and for whatever arrived without a request, such as a prefetch."""
-        if not self.astray:
+    async def _leave_if_off_site(self) -> bool:
+        """Leave an error page, or a foreign one that came with no request, as a prefetch does."""
+        if not self.off_site:
             return False
         url = self.page.url
         if url.startswith("chrome-error:"):
             self._notice = "That page could not be loaded."
         else:
-            self._territory.refused.append(url)
+            self._allowed_sites.refused.append(url)
         try:
-            await self.travel(-1)
+            await self.go_in_history(-1)
         except BadAction:
             await self.page.close()
         else:
@@ -169,9 +174,9 @@ class BrowserWindow:
         return True
 
     @property
-    def astray(self) -> bool:
+    def off_site(self) -> bool:
         url = self.page.url
-        return url not in self._territory.sites and url not in ("", "about:blank")
+        return url not in self._allowed_sites.sites and url not in ("", "about:blank")
 
     async def _on_page(self, page: Page) -> None:
         self._opened += 1
@@ -191,7 +196,7 @@ class BrowserWindow:
     def _on_close(self, page: Page) -> None:
         self.pages = [other for other in self.pages if other is not page]
         self._tabs.pop(page, None)
-        self.traffic.forget(page)
+        self.requests.forget(page)
         if not self.pages:
             self._interrupted.set()
 

@@ -1,1 +1,1 @@
-"""Real programs on an X11 display."""
+"""The desktop environment, which runs real programs on an X11 display."""

@@ -1,4 +1,4 @@
-"""Whether the focused program is at work, which its screen need not show."""
+"""A check for whether the focused program is busy, which its screen may not show."""
 
 import os
 from collections.abc import Callable
@@ -10,16 +10,18 @@ from Xlib.error import XError
 from Xlib.ext import res
 from Xlib.xobject.drawable import Window
 
-_AT_WORK = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+_BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
-class Activity:
+class ActivityMonitor:
+    """A watcher of the process that owns the focused window."""
+
     def __init__(self, display: Display, focus: Callable[[], Window | None]) -> None:
         self._display, self._focus = display, focus
         self._pid: int | None = None
 
-    def at_work(self) -> bool:
-        """A thread of the program or of its children computes, or waits for a core or the disk."""
+    def is_busy(self) -> bool:
+        """Whether any thread of the program or its children is runnable or waiting for the disk."""
         # A program may close its window before it has saved.
         self._pid = self._focused_pid() or self._pid
         if not self._pid:
@@ -28,8 +30,8 @@ class Activity:
             program = psutil.Process(self._pid)
             # On the user's own display, the focus may be on the terminal that started leash.
             own = os.getpid(), os.getppid()
-            family = program, *program.children(recursive=True)
-            return any(_at_work(process) for process in family if process.pid not in own)
+            processes = program, *program.children(recursive=True)
+            return any(_is_busy(process) for process in processes if process.pid not in own)
         return False
 
     def _focused_pid(self) -> int | None:
@@ -42,7 +44,7 @@ class Activity:
         return None
 
 
-def _at_work(process: psutil.Process) -> bool:
+def _is_busy(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
-        return any(psutil.Process(thread.id).status() in _AT_WORK for thread in process.threads())
+        return any(psutil.Process(thread.id).status() in _BUSY for thread in process.threads())
     return False

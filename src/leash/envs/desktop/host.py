@@ -1,4 +1,4 @@
-"""A desktop for each episode: a private one, or the user's own where the config names it."""
+"""The desktop host, which gives each episode a private display, or else the user's own."""
 
 import asyncio
 import base64
@@ -10,6 +10,7 @@ import struct
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from leash._util.files import write_atomically
@@ -25,50 +26,52 @@ from leash.tasks import Task, checks
 from leash.tasks.setup import Setup
 
 POLL_S = 0.02
-# All that a private desktop's programs inherit: a terminal there must not show the user's keys.
+# A private desktop's programs inherit only these, so that a terminal there cannot show API keys.
 _INHERITED = ("PATH", "USER", "LOGNAME", "SHELL", "TZ", "LANG", "LD_LIBRARY_PATH", "XDG_DATA_DIRS")
 
 
 class DesktopHost:
+    """The host of desktop tasks, which starts a display and the task's program for each."""
+
     def __init__(self, settings: EnvironmentSettings, secrets: Secrets) -> None:
         if not (settings.display or shutil.which("Xvfb")):
             raise LeashError("Desktop tasks need Xvfb. Install it, as with `apt install xvfb`.")
         self._settings = settings
         self._secrets = secrets
-        self._one_at_a_time = asyncio.Lock()
+        self._shared_display_lock = asyncio.Lock()
 
     @asynccontextmanager
-    async def open(self, task: Task) -> AsyncIterator["Desktop"]:
+    async def open(self, task: Task) -> AsyncIterator["DesktopEnvironment"]:
         setup, settings = Setup.of(task), self._settings
         async with AsyncExitStack() as stack:
             root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="leash-")))
             (folder := root / "home").mkdir(mode=0o700)
             inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-            own = checks.task_variables(task, setup)
+            added = checks.task_variables(task, setup)
             if settings.display:
-                await stack.enter_async_context(self._one_at_a_time)
+                await stack.enter_async_context(self._shared_display_lock)
                 inherited = {k: v for k, v in os.environ.items() if not _is_key(k, settings)}
-                own["DISPLAY"] = settings.display
+                added["DISPLAY"] = settings.display
             else:
                 server = CommandContext(root, inherited, remove_after=root)
-                own |= await stack.enter_async_context(_private_display(server, settings))
-                own |= {"HOME": str(folder), "LANG": inherited.get("LANG", "C.UTF-8")}
+                added |= await stack.enter_async_context(_private_display(server, settings))
+                added |= {"HOME": str(folder), "LANG": inherited.get("LANG", "C.UTF-8")}
             # The user's own commands get everything, since the agent never sees them.
-            place = CommandContext(folder, {**os.environ, **own})
-            line = await stack.enter_async_context(X11Client.open(place.variables, settings))
-            await stack.enter_async_context(checks.prepared(setup, place))
-            windows = (await line.ask("windows"))["count"]
-            seen = CommandContext(folder, inherited | own, remove_after=root)
-            program = await stack.enter_async_context(seen.running(setup.command))
-            await self._await_window(line, program, windows)
-            yield Desktop(task, setup, place, line, program, settings, self._secrets)
+            commands = CommandContext(folder, {**os.environ, **added})
+            x11 = await stack.enter_async_context(X11Client.open(commands.variables, settings))
+            await stack.enter_async_context(checks.prepared(setup, commands))
+            windows = (await x11.ask("windows"))["count"]
+            restricted = CommandContext(folder, inherited | added, remove_after=root)
+            program = await stack.enter_async_context(restricted.running(setup.command))
+            await self._await_window(x11, program, windows)
+            yield DesktopEnvironment(task, setup, commands, x11, program, settings, self._secrets)
 
     async def aclose(self) -> None:
         """Nothing is shared between episodes."""
 
-    async def _await_window(self, line: X11Client, program: Program, before: int) -> None:
+    async def _await_window(self, x11: X11Client, program: Program, before: int) -> None:
         deadline = asyncio.get_running_loop().time() + self._settings.timeout_s
-        while (await line.ask("windows"))["count"] <= before:
+        while (await x11.ask("windows"))["count"] <= before:
             if program.status.done() and program.status.result() != 0:
                 raise EnvironmentBroken(f"The task's command failed: {program.last_line()}")
             # On the user's own desktop the program may have been open all along.
@@ -82,53 +85,52 @@ class DesktopHost:
             await asyncio.sleep(POLL_S)
 
 
-class Desktop:
-    def __init__(
-        self,
-        task: Task,
-        setup: Setup,
-        place: CommandContext,
-        line: X11Client,
-        program: Program,
-        settings: EnvironmentSettings,
-        secrets: Secrets,
-    ) -> None:
-        self._task, self._setup, self._place = task, setup, place
-        self._line, self._settings, self._secrets = line, settings, secrets
-        self._program = program
-        self._screen: Size = settings.screen
+@dataclass
+class DesktopEnvironment:
+    """One episode with a program on an X11 display."""
+
+    task: Task
+    setup: Setup
+    commands: CommandContext
+    x11: X11Client
+    program: Program
+    settings: EnvironmentSettings
+    secrets: Secrets
+
+    def __post_init__(self) -> None:
+        self._screen: Size = self.settings.screen
         self._answer = ""
 
     async def reset(self) -> Observation:
         seen = await self.step([])
-        await checks.require_undone(self._setup, self._outcome(), self._place)
+        await checks.require_undone(self.setup, self._outcome(), self.commands)
         return seen
 
     async def step(self, actions: Sequence[Action]) -> Observation:
-        with self._secrets.scrubbing_errors():
+        with self.secrets.scrubbing_errors():
             executed, error = await run_actions(actions, self._screen, self._act)
-            view = await self._line.ask("look")
-            if self._program.crashed:
-                raise EnvironmentBroken(f"The task's program crashed: {self._program.last_line()}")
+            view = await self.x11.ask("observe")
+            if self.program.crashed:
+                raise EnvironmentBroken(f"The task's program crashed: {self.program.last_line()}")
         screenshot = Screenshot(base64.b64decode(view["png"]))
         self._screen = screenshot.size
         return Observation(
-            instruction=self._secrets.scrub(self._task.instruction),
+            instruction=self.secrets.scrub(self.task.instruction),
             screen=self._screen,
             screenshot=screenshot,
             signature=view["signature"],
-            error=error and self._secrets.scrub(error),
+            error=error and self.secrets.scrub(error),
             executed=executed,
         )
 
     async def score(self) -> float | None:
-        with self._secrets.scrubbing_errors():
+        with self.secrets.scrubbing_errors():
             # A failed check would mean nothing with the display lost, or a file not yet saved.
-            await self._line.ask("rest")
-            return await checks.score(self._setup, self._outcome(), self._place)
+            await self.x11.ask("settle")
+            return await checks.score(self.setup, self._outcome(), self.commands)
 
     def _outcome(self) -> checks.Outcome:
-        return checks.Outcome(task=self._task, folder=self._place.folder, answer=self._answer)
+        return checks.Outcome(task=self.task, folder=self.commands.folder, answer=self._answer)
 
     async def _act(self, action: Action) -> None:
         by_name = getattr(action, "element", None) and getattr(action, "x", None) is None
@@ -140,12 +142,12 @@ class Desktop:
             case Wait():
                 await asyncio.sleep(action.seconds)
             case Type():
-                text = self._secrets.reveal(action.text)
-                if text != action.text and not self._settings.secrets_on_desktop:
+                text = self.secrets.reveal(action.text)
+                if text != action.text and not self.settings.secrets_on_desktop:
                     raise BadAction("Secrets are typed only on the task's own web sites.")
-                await self._line.act(Type(text=text))
+                await self.x11.act(Type(text=text))
             case _:
-                await self._line.act(action)
+                await self.x11.act(action)
 
 
 def _is_key(name: str, settings: EnvironmentSettings) -> bool:
@@ -154,16 +156,19 @@ def _is_key(name: str, settings: EnvironmentSettings) -> bool:
 
 @asynccontextmanager
 async def _private_display(
-    place: CommandContext, settings: EnvironmentSettings
+    commands: CommandContext, settings: EnvironmentSettings
 ) -> AsyncIterator[dict[str, str]]:
-    """Yields the variables that lead to it. Without its cookie no other user can connect."""
-    authority = place.folder / "Xauthority"
+    """Start Xvfb, and yield the variables that connect to it.
+
+    No other user can connect, because that takes its cookie.
+    """
+    authority = commands.folder / "Xauthority"
     cookie = os.urandom(16)
     authority.write_bytes(_authority_entry("", cookie))
     width, height = settings.screen
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{width}x{height}x24"]
     command += ["-auth", str(authority), "-nolisten", "tcp", "-noreset", "-s", "0"]
-    async with place.running(command) as server:
+    async with commands.running(command) as server:
         deadline = asyncio.get_running_loop().time() + max(settings.timeout_s, 10)
         while not (number := re.search(r"^(\d+)\n", server.output(), re.MULTILINE)):
             if server.status.done() or asyncio.get_running_loop().time() > deadline:
@@ -175,6 +180,6 @@ async def _private_display(
 
 
 def _authority_entry(display: str, cookie: bytes) -> bytes:
-    """In the Xauthority format: the family of local sockets, then four counted strings."""
+    """One Xauthority entry: the address family of local sockets, then four counted strings."""
     fields = (socket.gethostname().encode(), display.encode(), b"MIT-MAGIC-COOKIE-1", cookie)
     return struct.pack(">H", 256) + b"".join(struct.pack(">H", len(f)) + f for f in fields)

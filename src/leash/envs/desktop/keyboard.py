@@ -1,7 +1,7 @@
-"""Keys and text on X11, in any script and whatever the layout.
+"""Key presses and typing on X11, in any script and with any keyboard layout.
 
-A character that the layout lacks is lent an unused key. Programs read the layout when they get
-round to an event, so a key is only lent again once they have caught up.
+A character that the layout lacks is mapped onto an unused key. A program reads the mapping only
+when it handles the event, so that key is not mapped again until the program has caught up.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from leash.errors import BadAction
 XK.load_keysym_group("xf86")
 XK.load_keysym_group("xkb")
 
-# The others have the same name in both worlds.
+# Keys that are not listed here have the same name in X11.
 X_NAMES = {
     "Control": "Control_L",
     "Alt": "Alt_L",
@@ -52,7 +52,7 @@ KEYS_BETWEEN_PAUSES = 100
 
 
 def keysym(key: str) -> int:
-    """Of a canonical key name, or of one character."""
+    """The X11 keysym for a canonical key name or a single character."""
     if len(key) == 1:
         return ord(key) if ord(key) < 0x100 else UNICODE_KEYSYMS + ord(key)
     if symbol := XK.string_to_keysym(X_NAMES.get(key, key)):
@@ -61,9 +61,11 @@ def keysym(key: str) -> int:
 
 
 class Keyboard:
-    def __init__(self, display: Display, catch_up: Callable[[], None]) -> None:
+    """A virtual keyboard that sends events through the XTEST extension."""
+
+    def __init__(self, display: Display, wait_for_program: Callable[[], None]) -> None:
         self._display = display
-        self._catch_up = catch_up
+        self._wait_for_program = wait_for_program
         self.held: dict[str, list[int]] = {}
         """The key codes that are down for each key."""
         first, last = display.display.info.min_keycode, display.display.info.max_keycode
@@ -75,7 +77,7 @@ class Keyboard:
                 self._codes.setdefault(symbols[level], [*prefix, code])
         # The lowest code is one that Chromium and some toolkits ignore.
         self._spare = [code for code, symbols in layout.items() if not any(symbols)][1:]
-        self._lent: dict[int, int] = {}
+        self._remapped: dict[int, int] = {}
 
     def type(self, text: str) -> None:
         locked = self._display.screen().root.query_pointer().mask & X.LockMask
@@ -84,7 +86,7 @@ class Keyboard:
             self.set(key, down=True)
             self.set(key, down=False)
             if key == "Enter" or count % KEYS_BETWEEN_PAUSES == 0:
-                self._catch_up()
+                self._wait_for_program()
 
     def set(self, key: str, down: bool) -> None:
         if down:
@@ -97,21 +99,22 @@ class Keyboard:
             fake_input(self._display, X.KeyPress if down else X.KeyRelease, code)
 
     def restore(self) -> None:
+        """Release all keys, and undo the changes to the layout."""
         for key in reversed(list(self.held)):
             self.set(key, down=False)
-        for code in self._spare if self._lent else ():
+        for code in self._spare if self._remapped else ():
             self._display.change_keyboard_mapping(code, [(X.NoSymbol, X.NoSymbol)])
 
     def _codes_for(self, symbol: int) -> list[int]:
         if symbol in self._codes:
             return self._codes[symbol]
-        if symbol not in self._lent:
+        if symbol not in self._remapped:
             if not self._spare:
                 raise BadAction("The keyboard's layout lacks a character, and has no key to spare.")
-            if len(self._lent) == len(self._spare):
-                self._catch_up()
-                self._lent = {}
-            self._lent[symbol] = code = self._spare[len(self._lent)]
-            # On both levels, or X would type a lone capital in lower case.
+            if len(self._remapped) == len(self._spare):
+                self._wait_for_program()
+                self._remapped = {}
+            self._remapped[symbol] = code = self._spare[len(self._remapped)]
+            # Both shift levels are set, or X would type a lone capital in lower case.
             self._display.change_keyboard_mapping(code, [(symbol, symbol)])
-        return [self._lent[symbol]]
+        return [self._remapped[symbol]]

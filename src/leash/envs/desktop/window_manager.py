@@ -1,4 +1,4 @@
-"""The little of a window manager that programs need on a bare display: a place, and the focus."""
+"""A minimal window manager, so that programs on a bare display get a position and the focus."""
 
 import select
 import time
@@ -14,7 +14,9 @@ PING_TIMEOUT_S = 3
 UNPINGABLE_WAIT_S = 0.05
 
 
-class Windows:
+class WindowManager:
+    """A tracker of a display's windows, which also positions and focuses them if `manage`."""
+
     def __init__(self, display: Display, manage: bool) -> None:
         self._display = display
         self._root = display.screen().root
@@ -26,26 +28,26 @@ class Windows:
 
     def arrange(self) -> int:
         """Place and focus what has opened since the last call, and count the windows."""
-        windows = self._shown()
-        if self._in_charge():
-            fresh = [window for window in windows if window.id not in self._placed]
+        windows = self._visible()
+        if self._is_managing():
+            new = [window for window in windows if window.id not in self._placed]
             self._placed = {window.id for window in windows}
-            for window in fresh:
+            for window in new:
                 with suppress(XError):
-                    self._place(window, fill=window is windows[0])
-            if windows and (fresh or self.focus() is None):
-                self._activate((fresh or windows)[-1])
+                    self._position(window, fill=window is windows[0])
+            if windows and (new or self.focus() is None):
+                self._activate((new or windows)[-1])
         return len(windows)
 
     def focus_under_pointer(self) -> None:
         window = self._root.query_pointer().child
-        if window and window.id in self._placed and self._in_charge():
+        if window and window.id in self._placed and self._is_managing():
             with suppress(XError):
                 # A dialog would be lost behind its parent, which takes no input meanwhile.
-                if all(other.get_wm_transient_for() != window for other in self._shown()):
+                if all(other.get_wm_transient_for() != window for other in self._visible()):
                     self._activate(window)
 
-    def catch_up(self) -> None:
+    def wait_for_program(self) -> None:
         """Wait until the focused program has handled all that was sent to it."""
         self.arrange()
         protocols, ping = map(self._display.get_atom, ("WM_PROTOCOLS", "_NET_WM_PING"))
@@ -75,18 +77,18 @@ class Windows:
                     return
             select.select([self._display], [], [], 0.05)
 
-    def _shown(self) -> list[Window]:
-        """From the bottom up, without menus and tooltips."""
-        shown = []
+    def _visible(self) -> list[Window]:
+        """The visible windows from the bottom up, without menus and tooltips."""
+        visible = []
         for window in self._root.query_tree().children:
             with suppress(XError):
                 state = window.get_attributes()
                 if state.map_state == X.IsViewable and not state.override_redirect:
-                    shown.append(window)
-        return shown
+                    visible.append(window)
+        return visible
 
-    def _in_charge(self) -> bool:
-        """Not where the task's command has started a real window manager."""
+    def _is_managing(self) -> bool:
+        """False on the user's display, or if the task's command started a real window manager."""
         redirected = self._root.get_attributes().all_event_masks & X.SubstructureRedirectMask
         return self._manage and not redirected
 
@@ -98,7 +100,7 @@ class Windows:
         window.configure(stack_mode=X.Above)
         window.set_input_focus(X.RevertToParent, X.CurrentTime)
 
-    def _place(self, window: Window, fill: bool) -> None:
+    def _position(self, window: Window, fill: bool) -> None:
         """The first window fills the screen, and later ones are centred over it."""
         screen, wanted = self._root.get_geometry(), window.get_geometry()
         width = screen.width if fill else min(wanted.width, screen.width)

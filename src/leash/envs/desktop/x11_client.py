@@ -1,7 +1,7 @@
-"""The line to the process that holds a display's connection.
+"""The client of the worker process that holds the connection to an X display.
 
-X libraries block, read their credentials from the environment, and may exit when the server
-goes. In a process of their own, none of that reaches other episodes.
+X libraries block, read their credentials from the environment, and may exit when the server goes
+away. In a process of their own, none of that affects other episodes.
 """
 
 import asyncio
@@ -17,16 +17,18 @@ from typing import IO, Any
 from leash._util.programs import tail
 from leash.actions import Action
 from leash.envs.settings import EnvironmentSettings
-from leash.envs.stepping import allowance_s
+from leash.envs.stepping import extra_time_s
 from leash.errors import BadAction, EnvironmentBroken, needs_extra
 
 MAX_REPLY_BYTES = 400_000_000
 CLOSE_TIMEOUT_S = 2
 MIN_TIMEOUT_S = 30
-"""One action may wait twice for a program at work."""
+"""The least time allowed for a request, since one action may wait twice for a busy program."""
 
 
 class X11Client:
+    """A handle on one `X11Worker` process, which it starts and sends requests to."""
+
     def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes], timeout_s: float):
         self._process, self._log, self._timeout_s = process, log, timeout_s
 
@@ -63,7 +65,7 @@ class X11Client:
                     await process.wait()
 
     async def act(self, action: Action) -> None:
-        reply = await self.ask("act", action.model_dump(), allowance_s(action))
+        reply = await self.ask("act", action.model_dump(), extra_time_s(action))
         if "refusal" in reply:
             raise BadAction(reply["refusal"])
 

@@ -1,4 +1,4 @@
-"""The process at the other end of a `Line`: one JSON request a line in, one reply a line out."""
+"""The worker process behind an `X11Client`, which answers each JSON line with another."""
 
 import json
 import select
@@ -14,10 +14,10 @@ from Xlib.ext.xtest import fake_input
 
 from leash._util.key_names import chord
 from leash.actions import Action, Click, Drag, Hold, Key, Move, Pointing, Scroll, Type
-from leash.envs.desktop.activity import Activity
+from leash.envs.desktop.activity import ActivityMonitor
 from leash.envs.desktop.keyboard import Keyboard
 from leash.envs.desktop.screen_capture import LONG_QUIET_S, QUIET_S, ScreenCapture
-from leash.envs.desktop.windows import Windows
+from leash.envs.desktop.window_manager import WindowManager
 from leash.errors import BadAction
 
 BUTTONS = {"left": 1, "middle": 2, "right": 3, "back": 8, "forward": 9}
@@ -26,32 +26,36 @@ DRAG_STEPS, DRAG_STEP_S = 8, 0.015
 
 
 class X11Worker:
+    """The owner of the X connection, which carries out actions and takes screenshots."""
+
     def __init__(self, private: bool) -> None:
         self._display = Display()
         # Windows close whenever they like, and requests about them then fail.
         self._display.set_error_handler(lambda *_: None)
-        self._windows = Windows(self._display, manage=private)
-        self._keyboard = Keyboard(self._display, self._windows.catch_up)
-        activity = Activity(self._display, self._windows.focus)
-        self._camera = ScreenCapture(self._windows.catch_up, activity.at_work)
+        self._windows = WindowManager(self._display, manage=private)
+        self._keyboard = Keyboard(self._display, self._windows.wait_for_program)
+        activity = ActivityMonitor(self._display, self._windows.focus)
+        self._capture = ScreenCapture(self._windows.wait_for_program, activity.is_busy)
         self._actions: TypeAdapter[Action] = TypeAdapter(Action)
         self._pressed: set[int] = set()
         self._quiet_s = 0.0
-        """How much stillness shows that the last action has had its effect."""
+        """How long the screen must be still before the last action counts as having had its
+        effect."""
 
     def answer(self, request: str, argument: Any) -> dict[str, Any]:
+        """Handle one request: "windows", "settle", "observe" or "act"."""
         if request == "windows":
             return {"count": self._windows.arrange()}
-        if request == "rest":
-            self._camera.settle(LONG_QUIET_S)
+        if request == "settle":
+            self._capture.settle(LONG_QUIET_S)
             return {}
-        if request == "look":
-            self._camera.settle(self._quiet_s or QUIET_S)
+        if request == "observe":
+            self._capture.settle(self._quiet_s or QUIET_S)
             self._quiet_s = 0
-            return self._camera.view()
+            return self._capture.view()
         # Within one turn, typing may follow the shortcut that opens its dialog.
         if self._quiet_s:
-            self._camera.settle(self._quiet_s)
+            self._capture.settle(self._quiet_s)
         action = self._actions.validate_python(argument)
         try:
             self._quiet_s = _quiet_after(action)
@@ -99,13 +103,13 @@ class X11Worker:
 
     @contextmanager
     def _holding(self, keys: Sequence[str]) -> Iterator[None]:
-        fresh = [key for key in keys if key not in self._keyboard.held]
+        new = [key for key in keys if key not in self._keyboard.held]
         try:
-            for key in fresh:
+            for key in new:
                 self._keyboard.set(key, down=True)
             yield
         finally:
-            for key in reversed(fresh):
+            for key in reversed(new):
                 self._keyboard.set(key, down=False)
 
     def _type(self, text: str) -> None:
@@ -113,7 +117,7 @@ class X11Worker:
         self._keyboard.type(body)
         if body != text:
             # A dialog ignores Enter until it has checked what was typed.
-            self._camera.settle()
+            self._capture.settle()
             self._keyboard.type(text[len(body) :])
 
     def _drag(self, x: int, y: int) -> None:
@@ -127,7 +131,7 @@ class X11Worker:
                 start.root_x + (x - start.root_x) * step // DRAG_STEPS,
                 start.root_y + (y - start.root_y) * step // DRAG_STEPS,
             )
-        self._windows.catch_up()
+        self._windows.wait_for_program()
         self._button(BUTTONS["left"], down=False)
 
     def _move(self, x: int, y: int) -> None:
@@ -143,7 +147,7 @@ class X11Worker:
         (self._pressed.add if down else self._pressed.discard)(button)
 
     def _pause(self, seconds: float) -> None:
-        """Cut short when leash goes away, so that no key stays down."""
+        """Sleep, but wake early if leash exits, so that no key stays down."""
         self._display.sync()
         select.select([sys.stdin], [], [], seconds)
 
@@ -163,12 +167,12 @@ def main() -> None:
     replies = sys.stdout
     # python-xlib prints its warnings.
     with redirect_stdout(sys.stderr):
-        console = X11Worker(private=sys.argv[1] == "private")
+        worker = X11Worker(private=sys.argv[1] == "private")
         try:
             for line in sys.stdin:
-                print(json.dumps(console.answer(*json.loads(line))), file=replies, flush=True)
+                print(json.dumps(worker.answer(*json.loads(line))), file=replies, flush=True)
         finally:
-            console.close()
+            worker.close()
 
 
 if __name__ == "__main__":
