@@ -160,7 +160,7 @@ def test_one_task_takes_an_address_as_typed_in_a_browser():
 
 
 def test_reading_tasks_and_making_a_host_import_no_driver():
-    script = """import sys; from leash import envs
+    script = """import sys; from leash import envs; from leash.tasks import loading
 loading.one_task("Look.", "example.com"); envs.host(envs.EnvironmentSettings())
 print({"playwright", "Xlib"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -18,7 +18,7 @@ from unittest.mock import MagicMock
 import PIL.Image
 import PIL.ImageGrab
 
-PACKAGES = Path(__file__).parents[2] / ".venv" / "osworld"
+PACKAGES = Path(__file__).parents[3] / ".venv" / "osworld"
 
 
 class MachineServer(ThreadingHTTPServer):

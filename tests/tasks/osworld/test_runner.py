@@ -137,11 +137,11 @@ async def test_the_prepared_folder_runs_as_documented(tmp_path):
         (examples / f"{name}.json").write_text(json.dumps(task(name)))
     prepare(tmp_path, tmp_path / "kit", seed=0)
     launch = (
-        "import runpy, multiprocessing, tests.osworld.machine as machine; machine.desktop_env(); "
-        "multiprocessing.set_start_method('fork'); "
+        "import runpy, multiprocessing, tests.tasks.osworld.machine as machine; "
+        "machine.desktop_env(); multiprocessing.set_start_method('fork'); "
         "runpy.run_module('leash_osworld', run_name='__main__', alter_sys=True)"
     )
-    path = os.pathsep.join(map(str, (tmp_path / "kit", Path(__file__).parents[2])))
+    path = os.pathsep.join(map(str, (tmp_path / "kit", Path(__file__).parents[3])))
     async with serving(tmp_path / "run", "weak", weak=qwen(CLICK, DONE)) as served:
         with MachineServer() as server:
             options = "kit/evaluation.json --results results --workers 2 --pace 0 0 0 --desktop"

@@ -103,7 +103,7 @@ def test_the_zero_that_a_runner_writes_after_a_crash_is_no_score(tmp_path):
 
 
 def test_each_of_the_papers_models_has_a_config():
-    paths = sorted((Path(__file__).parents[2] / "examples" / "osworld").glob("*.toml"))
+    paths = sorted((Path(__file__).parents[3] / "examples" / "osworld").glob("*.toml"))
     weak = [load_config(path).weak for path in paths]
     spoken = [dialects.choose(settings.dialect, settings.model).name for settings in weak]
     assert spoken == ["evocua", "nemotron", "qwen3.5", "qwen3.5"]
