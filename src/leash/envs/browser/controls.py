@@ -44,7 +44,7 @@ class Controls:
             name = self._unique(item.role, name)
             self._controls[name] = Control(name, node, options)
         shown = item.model_dump(include=set(Element.model_fields))
-        self.elements.append(Element(**shown | {"name": name}))
+        self.elements.append(Element.model_validate(shown | {"name": name}))
 
     def __getitem__(self, name: str) -> Control:
         if name not in self._controls:
