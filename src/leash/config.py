@@ -1,4 +1,4 @@
-"""leash.toml."""
+"""The settings in leash.toml, and how they are read and checked."""
 
 import os.path
 from collections.abc import Iterable
@@ -29,8 +29,8 @@ from leash.strategies.gated import GateSettings
 from leash.strong.settings import StrongSettings
 from leash.tasks.settings import TaskSettings
 
-_ABOVE_SECTIONS = {"policy", "budget", "budget_usd"}
-_IN_TOML_TERMS = {
+_TOP_LEVEL_KEYS = {"policy", "budget", "budget_usd"}
+_TOML_MESSAGES = {
     "missing": "this key is needed.",
     "model_type": "this is a section. Put its keys under a line such as [weak].",
     "tuple_type": 'give a list in brackets, such as ["a", "b"] or [0, 1].',
@@ -38,7 +38,7 @@ _IN_TOML_TERMS = {
 
 
 class Replicas(Settings):
-    """The copies of one in-process model, and what Ray sets aside for each."""
+    """How many copies of a model or a host a cluster runs, and what Ray reserves for each."""
 
     replicas: int = Field(default=1, ge=1, le=1024)
     cpus: float = Field(default=1, ge=0)
@@ -47,6 +47,8 @@ class Replicas(Settings):
 
 
 class ClusterSettings(Settings):
+    """The [cluster] section, which moves environments and local models to a Ray cluster."""
+
     address: str
     """As `ray.init` takes it: "auto" on a node of a running cluster, or its head's host:port."""
     weak: Replicas = Replicas()
@@ -68,6 +70,8 @@ class ClusterSettings(Settings):
 
 
 class ServeSettings(Settings):
+    """The [serve] section, which holds the limits of `leash serve`."""
+
     max_episodes: int = Field(default=256, ge=1)
     """Episodes and conversations open at once."""
     idle_s: float = Field(default=900, gt=0)
@@ -77,6 +81,8 @@ class ServeSettings(Settings):
 
 
 class BaselineSettings(Settings):
+    """The [baselines] section, which names the extra models that `leash eval` compares with."""
+
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """Embeds instructions for the prompt router, and is fine-tuned for StepWise."""
     base_model: str | None = None
@@ -84,6 +90,8 @@ class BaselineSettings(Settings):
 
 
 class Config(Settings):
+    """All the settings of one leash.toml."""
+
     policy: Path = Path("policy.leash")
     budget: Annotated[float, Field(ge=0, le=1)] | Literal["match"] | None = None
     """The share of tasks that the strong agent may get, or "match" for its success at the least
@@ -110,7 +118,7 @@ class Config(Settings):
     @classmethod
     def _refuse_stray_keys(cls, given: Any) -> Any:
         for section, keys in given.items() if isinstance(given, dict) else ():
-            if isinstance(keys, dict) and (strays := sorted(_ABOVE_SECTIONS & keys.keys())):
+            if isinstance(keys, dict) and (strays := sorted(_TOP_LEVEL_KEYS & keys.keys())):
                 raise ValueError(f"move `{strays[0]}` from [{section}] to the top of the file.")
         return given
 
@@ -128,6 +136,10 @@ class Config(Settings):
             raise ValueError("give `budget` or `budget_usd`, and not both.")
         return self
 
+    @property
+    def has_budget(self) -> bool:
+        return self.budget is not None or self.budget_usd is not None
+
     def ledger(self, past: Iterable[EpisodeLog] = (), *, serving: bool = False) -> Ledger:
         """The ledger of a run under this config, given the episodes that it already holds.
 
@@ -139,7 +151,7 @@ class Config(Settings):
 
 
 def load_config(path: Path) -> Config:
-    if not os.path.exists(path):  # noqa: PTH110 Path's own raises in a folder that is shut.
+    if not os.path.exists(path):  # noqa: PTH110 Path.exists raises without permission.
         raise LeashError(
             f"There is no config file {path.absolute()}. `leash init` writes one, and --config "
             "names another."
@@ -157,5 +169,5 @@ def parse_config(given: dict[str, Any], source: str = "The config") -> Config:
 
 def _describe(problem: ErrorDetails) -> str:
     place = ".".join(map(str, problem["loc"])) or "top level"
-    said = _IN_TOML_TERMS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    return f"{place}: {said.removesuffix('.')}" + ("" if said.endswith("?") else ".")
+    message = _TOML_MESSAGES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{place}: {message.removesuffix('.')}" + ("" if message.endswith("?") else ".")

@@ -1,4 +1,4 @@
-"""The command line. Commands import their work when called, so that --help answers at once."""
+"""The command line. Each command imports what it needs when called, so --help is quick."""
 
 import io
 import signal
@@ -20,6 +20,7 @@ from leash.cli.commands.report import report
 from leash.cli.commands.run import run
 from leash.cli.commands.serve import serve
 from leash.cli.commands.view import view
+from leash.cli.parts import GIVEN, Parts
 from leash.errors import LeashError
 
 app = typer.Typer(
@@ -54,22 +55,25 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def _own_options(
+def _before_command(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    token = GIVEN.set(context.obj or Parts())
+    context.call_on_close(lambda: GIVEN.reset(token))
 
 
-def main() -> None:
-    # A polite kill gets the same clean-up as Ctrl-C, which a background job would ignore.
+def main(parts: Parts | None = None) -> None:
+    """Run the `leash` command, with any of the user's own `parts`."""
+    # A background job would ignore Ctrl-C. SIGTERM gets the same clean-up as Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    # A page's words must not lose a finished run its output, where the locale cannot spell them.
+    # Text from a page that the locale cannot encode must not crash a finished run's output.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        app(obj=parts)
     except LeashError as error:
         sys.exit(f"leash: {error}")

@@ -1,4 +1,4 @@
-"""Where the commands write. Results go to standard output and all else to standard error."""
+"""The commands' output. Results go to standard output, and all else to standard error."""
 
 from rich.console import Console
 

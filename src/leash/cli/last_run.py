@@ -1,4 +1,4 @@
-"""The folder of `leash run` without --out: a new one, unless the last run has work left."""
+"""The folder of `leash run` without --out, which is the last if it has work left."""
 
 import hashlib
 import secrets
@@ -43,19 +43,19 @@ class LastRun:
         """The folder to run in. If the block raises or is killed, the next command resumes it."""
         with self._locked():
             folder = self._to_resume(retry) or new_folder()
-            self._note(folder, ended=False)
+            self._write(folder, ended=False)
             yield folder
-            self._note(folder, ended=True)
+            self._write(folder, ended=True)
 
     @contextmanager
     def replaced_by(self, folder: Path) -> Iterator[Path]:
-        """A run with --out that gets through these tasks leaves no earlier one to resume."""
+        """Give the folder from --out. If its run ends, no earlier run is left to resume."""
         yield folder
-        # The results matter more than the note, which a run that is under way will write anyway.
+        # Ignore a failure: the results matter more, and a run that holds the lock writes the entry.
         with suppress(LeashError, OSError):
             if self._path.exists():
                 with self._locked():
-                    self._note(folder, ended=True)
+                    self._write(folder, ended=True)
 
     def _to_resume(self, retry: bool) -> Path | None:
         entry = self._read()
@@ -66,12 +66,12 @@ class LastRun:
             return None
         if entry and not entry.ended:
             return folder
-        # With nothing finished there is no old answer, and a new folder would forget what acted.
+        # If nothing finished, resuming shows no stale answer, and keeps the record of what acted.
         redo_errors = retry or not finished or not entry
         return folder if redo_errors and finished < len(self._tasks) else None
 
     def _records(self, folder: Path) -> list[EpisodeLog]:
-        """Its episodes of these tasks. A file that now asks for other things has none."""
+        """The folder's episodes of these tasks, without those whose instruction has changed."""
         if not (folder / "run.json").exists():
             return []
         asked = {task.id: one_spelling(task.instruction) for task in self._tasks}
@@ -92,7 +92,7 @@ class LastRun:
                 "Give that run's folder as --out to resume it, or delete the file to start anew."
             ) from error
 
-    def _note(self, folder: Path, *, ended: bool) -> None:
+    def _write(self, folder: Path, *, ended: bool) -> None:
         write_atomically(self._path, _Entry(folder=folder, ended=ended).model_dump_json())
 
     @contextmanager

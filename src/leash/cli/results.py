@@ -1,15 +1,16 @@
-"""What came of each task that `leash run` did."""
+"""The result of each task, as `leash run` prints it."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from leash.report.outcomes import ending_of
 from leash.runs import EpisodeLog
 
 
 def results_payload(
     records: Sequence[EpisodeLog], *, single: bool, as_json: bool
 ) -> dict[str, Any]:
-    """What goes beside the summary: every result for a program, and the answers for a person."""
+    """The fields to print beside the summary: every result as JSON, or else only the answers."""
     results = [_result(record) for record in records]
     more = {key: results[0][key] for key in ("ending", "answer")} if single else {}
     if as_json:
@@ -18,13 +19,10 @@ def results_payload(
 
 
 def _result(record: EpisodeLog) -> dict[str, Any]:
-    ending, answer = record.ended and record.ended.ending, ""
-    if finish := record.finish:
-        ending, answer = "finished" if finish.success else "gave_up", finish.answer
     return {
         "task": record.task.id,
-        "ending": ending,
-        "answer": answer,
+        "ending": ending_of(record),
+        "answer": record.finish.answer if record.finish else "",
         "passed": record.passed,
         "escalated": record.escalated,
         "cost_usd": record.cost_usd,

@@ -1,4 +1,4 @@
-"""Runs a command's job with a runner, a progress display and a clean stop."""
+"""What the commands that play episodes share: their tasks, their runner and a clean stop."""
 
 import asyncio
 import sys
@@ -12,6 +12,7 @@ from leash import dialects
 from leash._util.terminal import read_line
 from leash.actions import Action
 from leash.cli.console import notes
+from leash.cli.parts import GIVEN
 from leash.cli.progress import progress
 from leash.config import Config
 from leash.errors import LeashError, UnreadableReply
@@ -20,6 +21,7 @@ from leash.runner import Runner
 from leash.runner.api_keys import scrubbing_keys
 from leash.runs import EpisodeLog
 from leash.tasks import Task, loading
+from leash.tasks.settings import TaskSettings
 from leash.transcript import Transcript
 
 ResultT = TypeVar("ResultT")
@@ -34,13 +36,25 @@ def with_runner(
     attended: bool = False,
     retry: bool = False,
 ) -> ResultT:
-    """When `attended`, an agent that needs a person asks at the terminal, if there is one."""
+    """Run `job` with a runner and a progress display.
+
+    When `attended`, an agent that needs a person asks at the terminal, if there is one.
+    """
     person = _TerminalPerson() if attended and has_terminal() else None
+    parts = GIVEN.get()
 
     async def work() -> ResultT:
         with progress(bars=person is None) as shown:
             async with Runner(
-                config, out, workers=workers, progress=shown, person=person, retry=retry
+                config,
+                out,
+                workers=workers,
+                progress=shown,
+                person=person,
+                retry=retry,
+                environment=parts.environment,
+                weak=parts.weak,
+                strong=parts.strong,
             ) as runner:
                 return await job(runner)
 
@@ -66,20 +80,33 @@ def note_held_back(records: Sequence[EpisodeLog], out: Path) -> None:
         )
 
 
-def tasks_of(config: Config) -> list[Task]:
+def load_tasks(config: Config, section: TaskSettings | None) -> list[Task]:
+    """The tasks of one of the config's sections, which are none if it is missing."""
     with scrubbing_keys(config):
-        if config.tasks and (tasks := loading.load_tasks(config.tasks)):
-            return tasks
+        return (GIVEN.get().tasks or loading.load_tasks)(section) if section else []
+
+
+def reference_tasks(config: Config) -> list[Task]:
+    if tasks := load_tasks(config, config.reference or config.tasks):
+        return tasks
+    raise LeashError("There are no tasks to collect on. Name a `file` under [reference].")
+
+
+def tasks_of(config: Config) -> list[Task]:
+    if tasks := load_tasks(config, config.tasks):
+        return tasks
     raise LeashError("There are no tasks. Name a `file` or a `suite` under [tasks] in the config.")
 
 
 class _TerminalPerson:
+    """Asks the user at the terminal for help, for one episode at a time."""
+
     def __init__(self) -> None:
-        self._attention = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def __call__(self, transcript: Transcript, reason: str) -> Sequence[Action] | None:
         seen = transcript.observation
-        async with self._attention:
+        async with self._lock:
             notes.print(f"\nHelp wanted with {transcript.instruction!r}: {reason!r}")
             notes.print(*(f"{e.role} {e.name!r}" for e in seen.elements), sep=", ")
             while True:

@@ -1,4 +1,4 @@
-"""What a command that ran episodes prints at its end."""
+"""The summary that a command prints after it has played episodes."""
 
 import json
 from collections import defaultdict
@@ -47,11 +47,12 @@ def show_run(
             _show_lines(f"{verdict['headline']}.", verdict["detail"])
             results.print()
         results.print(_table(summaries), "", sep="\n")
+        _show_lines(names.models_line(models), pricing.note)
         # A report has a table of endings, and a comparison's list of them would be long.
-        _show_lines(names.models_line(models), pricing.note, *([] if report else _undone(records)))
-        told = {"spent": _spent(list(summaries.values())), **more}
+        _show_lines(*([] if report else _early_endings(records)))
+        fields = {"spent": _spent(list(summaries.values())), **more}
         _show_lines(
-            *(f"{key[0].upper()}{key[1:]}: {value}" for key, value in told.items() if value)
+            *(f"{key[0].upper()}{key[1:]}: {value}" for key, value in fields.items() if value)
         )
     errors = list(dict.fromkeys(record.error for record in records if record.error))
     for error in errors[:3]:
@@ -65,7 +66,7 @@ def _show_lines(*lines: str) -> None:
         results.print(printable(line))
 
 
-def _undone(records: Sequence[EpisodeLog]) -> Iterator[str]:
+def _early_endings(records: Sequence[EpisodeLog]) -> Iterator[str]:
     """A line for each way in which tasks stopped short, which names the first few of them."""
     several = len({record.strategy for record in records}) > 1
     tasks = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Which tasks the arguments of `leash run` ask for."""
+"""Turning the arguments of `leash run` into tasks."""
 
 import os.path
 from contextlib import AbstractContextManager, nullcontext
@@ -17,24 +17,26 @@ _FILE_ENDINGS = (*READERS, ".xlsx", ".json")
 
 @dataclass(frozen=True)
 class TaskArgs:
+    """The tasks that `leash run` was asked to do, and where they came from."""
+
     tasks: list[Task]
     source: str | None = None
     """What identifies their file or suite from one command to the next."""
 
     @property
     def single(self) -> bool:
-        """Whether it was given as one instruction."""
+        """Whether the task was given as one instruction on the command line."""
         return self.source is None
 
     def folder(
         self, out: Path | None, strategy: str, *, retry: bool
     ) -> AbstractContextManager[Path]:
-        """Where to run. The run has reached its end if the block does."""
+        """A context that gives the run's folder, and marks the run as ended unless it raises."""
         if self.source is None:
             # Asking for the same thing again means doing it again.
             return nullcontext(out or new_folder())
         last = LastRun(self.source, strategy, self.tasks)
-        return last.replaced_by(out) if out else last.resumed_or_new(retry=retry)
+        return last.rehas_start_by(out) if out else last.resumed_or_new(retry=retry)
 
 
 def read(config: Config, instruction: str | None, url: str | None, command: str | None) -> TaskArgs:
@@ -43,7 +45,7 @@ def read(config: Config, instruction: str | None, url: str | None, command: str 
         if url or command:
             raise LeashError('Say what to do there: leash run "what to do" --url https://...')
         return _listed(config)
-    if _names_a_file(instruction, placed=bool(url or command)):
+    if _names_a_file(instruction, has_start=bool(url or command)):
         if command:
             raise LeashError("--command is for one task. In a file, give each task a `command`.")
         section = {"file": instruction, "url": url or usual_url}
@@ -68,14 +70,18 @@ def _listed(config: Config) -> TaskArgs:
     return TaskArgs(tasks, repr((str(place), section.families, section.url)))
 
 
-def _names_a_file(words: str, *, placed: bool) -> bool:
-    """A mistyped name must not become a paid task. Only a `placed` sentence may end like one."""
-    if os.path.isfile(words):  # noqa: PTH113 Path's own raises for a long instruction.
+def _names_a_file(words: str, *, has_start: bool) -> bool:
+    """Whether the argument is a task file rather than an instruction.
+
+    A mistyped file name must not become a paid task. So a sentence may end like a file name only
+    if it `has_start`, which means that --url or --command was given.
+    """
+    if os.path.isfile(words):  # noqa: PTH113 Path.is_file raises for a long instruction.
         return True
     if not words.lower().endswith(_FILE_ENDINGS):
         return False
     sentence = " " in words or not words.isascii()
-    if sentence and not placed:
+    if sentence and not has_start:
         raise LeashError(
             f"There is no task file {words!r}. If that is an instruction, end it with a full stop."
         )

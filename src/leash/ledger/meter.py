@@ -1,4 +1,4 @@
-"""Bills every request, and holds spending under the caps.
+"""The ledger, which bills every request and keeps spending under the caps.
 
 Before a paid request leaves, the most it can cost is set aside and logged. Its bill replaces that
 amount. So requests side by side cannot pass a cap together, and a kill cannot hide one.
@@ -25,6 +25,8 @@ _NEW_DAY = "Or wait: a new day starts at midnight UTC."
 
 @dataclass
 class _Budget:
+    """One cap, with what has been spent under it and what is held for requests in flight."""
+
     cap_usd: float
     spent_usd: float
     held_usd: float = 0.0
@@ -35,14 +37,16 @@ class _Budget:
 
 @dataclass
 class _Reservation:
-    """What one request counts for: its most, until it is billed or released."""
+    """The amount that one request counts for, which is its maximum until it is billed."""
 
     usd: float
     billed: bool = False
 
 
 class Ledger:
-    """One for a whole run. `Config.ledger` makes the one that a config describes.
+    """The spending of a whole run, which gives each episode a meter.
+
+    `Config.ledger` makes the one that a config describes.
 
     Without `caps` it only writes bills. With `self_hosted_free`, a self-hosted model that has no
     price is billed at $0. `past` is what the run was charged before it was resumed, and `serving`
@@ -98,34 +102,37 @@ class Ledger:
         return self._day
 
     async def _hold(self, episode: _Budget, usd: float) -> None:
-        # Requests in flight mostly cost far less than is held for them, so it pays to wait.
-        purses = (episode, self._run, self._day)
+        # Requests in flight mostly cost far less than is held for them. So if only the held
+        # amounts are in the way, wait for them to settle rather than refuse.
+        budgets = (episode, self._run, self._day)
         while True:
             if not episode.affords(usd):
-                raise CapReached(_refusal("episode", episode, usd))
+                raise CapReached(_cap_message("episode", episode, usd))
             if not self._run.affords(usd):
-                raise RunCapReached(_refusal("run", self._run, usd))
+                raise RunCapReached(_cap_message("run", self._run, usd))
             if not self._today().affords(usd):
-                raise RunCapReached(f"{_refusal('day', self._day, usd)} {_NEW_DAY}")
-            if all(purse.affords(purse.held_usd + usd) for purse in purses):
+                raise RunCapReached(f"{_cap_message('day', self._day, usd)} {_NEW_DAY}")
+            if all(budget.affords(budget.held_usd + usd) for budget in budgets):
                 break
             await self._settled.wait()
-        for purse in purses:
-            purse.held_usd += usd
+        for budget in budgets:
+            budget.held_usd += usd
 
     def _settle(self, episode: _Budget, held_usd: float, cost_usd: float) -> None:
-        for purse in (episode, self._run, self._today()):
-            purse.held_usd -= held_usd
-            purse.spent_usd += cost_usd
+        for budget in (episode, self._run, self._today()):
+            budget.held_usd -= held_usd
+            budget.spent_usd += cost_usd
         self._settled.set()
         self._settled = asyncio.Event()
 
 
 @dataclass(frozen=True)
 class _Meter:
+    """One episode's meter. Every `Billed` event of a live request is written here."""
+
     ledger: Ledger
     sink: EventSink
-    purse: _Budget
+    budget: _Budget
 
     async def pay(
         self, role: Role, request: Callable[[], Awaitable[BillableT]], ceiling: Usage | None = None
@@ -134,32 +141,33 @@ class _Meter:
             return await self._request(role, request, ceiling, _Reservation(0))
         quote = self.ledger.quote(ceiling) or 0
         # A server priced at 0 may still report a charge, so it too is asked only under the caps.
-        await self.ledger._hold(self.purse, quote)
-        hold = _Reservation(quote)
+        await self.ledger._hold(self.budget, quote)
+        reservation = _Reservation(quote)
         try:
-            self.sink.append(events.Reserved(role=role, at_most_usd=hold.usd))
-            return await self._request(role, request, ceiling, hold)
+            self.sink.append(events.Reserved(role=role, at_most_usd=reservation.usd))
+            return await self._request(role, request, ceiling, reservation)
         except LeashError as error:
-            if not (hold.billed or isinstance(error, ReplyTimeout)):
+            if not (reservation.billed or isinstance(error, ReplyTimeout)):
                 self.sink.append(events.Released(role=role))
-                hold.usd = 0
+                reservation.usd = 0
             raise
         finally:
-            self.ledger._settle(self.purse, quote, hold.usd)
+            self.ledger._settle(self.budget, quote, reservation.usd)
 
     async def _request(
         self,
         role: Role,
         request: Callable[[], Awaitable[BillableT]],
         asked: Usage | None,
-        hold: _Reservation,
+        reservation: _Reservation,
     ) -> BillableT:
         start = time.perf_counter()
 
         def bill(usage: Usage) -> None:
             latency_s = time.perf_counter() - start
             cost = self.ledger.prices.cost_usd(usage, asked.model if asked else None)
-            hold.usd, hold.billed = hold.usd if cost is None else cost, True
+            reservation.usd = reservation.usd if cost is None else cost
+            reservation.billed = True
             self.sink.append(
                 events.Billed(role=role, usage=usage, cost_usd=cost, latency_s=latency_s)
             )
@@ -173,9 +181,9 @@ class _Meter:
         return reply
 
 
-def _refusal(scope: str, purse: _Budget, usd: float) -> str:
+def _cap_message(scope: str, budget: _Budget, usd: float) -> str:
     return (
-        f"This {scope} has spent ${purse.spent_usd:.4f} and its next request could cost "
-        f"${usd:.4f}, which would pass its cap of ${purse.cap_usd:g}. To go on, raise "
+        f"This {scope} has spent ${budget.spent_usd:.4f} and its next request could cost "
+        f"${usd:.4f}, which would pass its cap of ${budget.cap_usd:g}. To go on, raise "
         f"`{scope}_usd` under [caps] and resume the run. Finished episodes are kept."
     )

@@ -1,4 +1,4 @@
-"""What a request costs: the provider's own figure, else the user's price, else the library's."""
+"""The price of a request, from the provider, else from the config, else from genai-prices."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,18 +19,20 @@ def self_hosted_is_free(config: Mapping[str, Any], prices: Mapping[str, Price]) 
 
 
 class PriceList:
+    """Turns usage into dollars, with the user's `overrides` in place of listed prices."""
+
     def __init__(self, overrides: Mapping[str, Price], *, self_hosted_free: bool = False) -> None:
         self._self_hosted_free = self_hosted_free
         self._overrides = {model.casefold(): price for model, price in overrides.items()}
 
     def cost_usd(self, usage: Usage, asked_for: str | None = None) -> float | None:
-        """None when the price is unknown. A server may rename the model that was `asked_for`."""
+        """The cost, or None if unknown. `asked_for` is tried too, as servers rename models."""
         if (stated := self.stated_usd(usage, asked_for)) is not None:
             return stated
         if usage.self_hosted:
             return 0.0 if self._self_hosted_free else None
         names = filter(None, (usage.model, asked_for))
-        listed = (_listed(_consistent(usage), name) for name in names)
+        listed = (_listed(_with_cache_in_input(usage), name) for name in names)
         return next((cost for cost in listed if cost is not None), None)
 
     def stated_usd(self, usage: Usage, asked_for: str | None = None) -> float | None:
@@ -39,12 +41,12 @@ class PriceList:
             return usage.charged_usd
         for name in filter(None, (usage.model, asked_for)):
             if price := self._overrides.get(name.casefold()):
-                return _at_price(_consistent(usage), price)
+                return _at_price(_with_cache_in_input(usage), price)
         return None
 
 
-def _consistent(usage: Usage) -> Usage:
-    """Some proxies report cache tokens beside the input, which shows when they exceed it."""
+def _with_cache_in_input(usage: Usage) -> Usage:
+    """Add the cache tokens to the input if they exceed it, as some proxies count them apart."""
     cached = usage.cache_read_tokens + usage.cache_write_tokens
     if cached <= usage.input_tokens:
         return usage
@@ -65,6 +67,7 @@ def _at_price(usage: Usage, price: Price) -> float:
 
 
 def _listed(usage: Usage, model: str) -> float | None:
+    """The cost by the price tables of genai-prices, if they have the model."""
     # Loading the price tables takes 0.3 s, which runs with local models need not wait for.
     import genai_prices
     from genai_prices.data_snapshot import find_provider_by_id, get_snapshot

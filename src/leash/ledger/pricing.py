@@ -1,4 +1,4 @@
-"""Prices a run's stored usage anew, so that a price given after the run takes effect."""
+"""Pricing a run's stored usage again, so that a price given after the run takes effect."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -34,7 +34,7 @@ class Pricing:
         if all(new is old for new, old in zip(log, record.log, strict=True)):
             return record
         priced = EpisodeLog(log)
-        priced.prompt_id = record.prompt_id  # A record without its pages cannot work it out.
+        priced.prompt_id = record.prompt_id  # It needs element lists, which may be gone.
         return priced
 
     @property

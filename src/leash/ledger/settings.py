@@ -1,4 +1,4 @@
-"""The [prices."model"] and [caps] sections."""
+"""The [prices."model"] and [caps] sections of the config."""
 
 import math
 from typing import Any
@@ -13,7 +13,7 @@ DEFAULT_SERVER_DAY_USD = 25.0
 
 
 class Price(Settings):
-    """Dollars a million tokens."""
+    """One model's price, in dollars per million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)

@@ -1,4 +1,4 @@
-"""The money that logs account for, which is what a resumed run starts from."""
+"""Adding up the spending in event logs, which a resumed run starts from."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from leash.prompt import Role
 
 
 class Charge(NamedTuple):
-    """What one paid request counts for, and when. With no answer, that is the most it can cost."""
+    """The time and cost of one paid request. An unanswered one counts at its maximum cost."""
 
     at: float
     usd: float
@@ -22,7 +22,7 @@ def charges(log: Iterable[events.Event]) -> Iterator[Charge]:
     waiting: defaultdict[Role, list[Charge]] = defaultdict(list)
     for event in log:
         if type(event) is events.Started:
-            yield from (charge for role in waiting.values() for charge in role)
+            yield from (charge for pending in waiting.values() for charge in pending)
             waiting.clear()
         elif type(event) is events.Reserved:
             waiting[event.role].append(Charge(event.at, event.at_most_usd, answered=False))
@@ -32,16 +32,16 @@ def charges(log: Iterable[events.Event]) -> Iterator[Charge]:
             at_most = waiting[event.role].pop().usd
             usd = at_most if event.cost_usd is None else event.cost_usd
             yield Charge(event.at, usd, answered=True)
-    yield from (charge for role in waiting.values() for charge in role)
+    yield from (charge for pending in waiting.values() for charge in pending)
 
 
 @dataclass(frozen=True)
 class Spending:
-    """What providers charged. Prices put on in-process models are nobody's charge."""
+    """The total that providers charged. It leaves out prices put on in-process models."""
 
     billed_usd: float = 0.0
     unanswered_usd: float = 0.0
-    """The most that requests can have cost whose answer never came, as at a kill."""
+    """The maximum cost of the requests that got no answer, as when the process was killed."""
 
     @property
     def usd(self) -> float:

@@ -1,4 +1,4 @@
-"""Many episodes: side by side, and resumed where they stopped."""
+"""The runner plays many episodes side by side, and resumes a run where it stopped."""
 
 from leash.runner.runner import Runner
 

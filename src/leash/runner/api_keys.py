@@ -8,12 +8,12 @@ from leash.envs.settings import EnvironmentSettings
 
 
 def environment_of(config: Config) -> EnvironmentSettings:
-    """The [environment] section, with the keys that it has to hide."""
+    """The [environment] section, told which variables hold the keys that it must hide."""
     return config.environment.hiding(_key_variables(config))
 
 
 def scrubbing_keys(config: Config) -> AbstractContextManager[None]:
-    """For reading task files, which runs the modules that hold their checks."""
+    """Hide the keys in errors. Loading tasks needs this, since it imports the user's checks."""
     return Secrets(keys=_key_variables(config)).scrubbing_errors(limit=None)
 
 

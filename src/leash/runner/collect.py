@@ -1,4 +1,4 @@
-"""Running reference tasks, from which a policy learns."""
+"""Collecting the reference episodes that a policy learns from."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -20,9 +20,10 @@ from leash.strategies import StrategySpec, registry
 from leash.tasks import Task, loading
 
 HANDOFF_STEPS = (1, 2)
-"""Later handoffs rescue too little to be worth sampling. The strong agent alone is step 0."""
+"""The steps at which handoffs are sampled, since later ones rescue too little to be worth it.
+The strong agent alone counts as step 0."""
 PILOT_EPISODES = 3
-"""The strong agent's first episodes, whose cost prices the rest."""
+"""How many episodes the strong agent plays first, to estimate what the rest will cost."""
 
 
 def reference_tasks(config: Config) -> list[Task]:
@@ -52,36 +53,36 @@ async def collect(
         # A missing section, key or price is told now, and not after the weak agent's long run.
         await runner.models.agents(registry.STRONG)
     records = await runner.play(replace(registry.WEAK, collects=True), tasks)
-    # Each task draws its own lot, so that adding tasks or raising the share keeps earlier work.
-    sample = [r for r in records if r.ended and _lot(r) < strong_share]
+    # Each task has a fixed random number, so more tasks or a larger share keep the earlier sample.
+    sample = [r for r in records if r.ended and _draw(r) < strong_share]
     if not sample:
         return records
     _require_possible_fit(runner.records(registry.WEAK.name))
-    calibrations = [(registry.STRONG, [record.task for record in sample])]
-    # A handoff is sampled by doing the task again up to that step, which needs the same steps.
+    batches = [(registry.STRONG, [record.task for record in sample])]
+    # A handoff is sampled by doing the task again up to that step, so the steps must repeat.
     repeatable = [r for r in sample if r.task.repeatable and not r.of(events.Planned)]
     failures = [record for record in repeatable if record.passed is False]
     for step in HANDOFF_STEPS:
         reached = [record.task for record in failures if len(record.of(events.Acted)) > step]
         spec = registry.at_steps({task.id: step for task in reached}, f"{SAMPLED_HANDOFF}{step}")
-        calibrations.append((spec, reached))
+        batches.append((spec, reached))
     if local:
-        if episodes := _owed(runner, calibrations):
+        if episodes := _count_pending(runner, batches):
             announce(f"The strong model has {counted(episodes, 'episode')} to run on this machine.")
     elif not await _is_free(runner):
         pilot = await _play_pilot(runner, sample, announce)
         records += pilot
         played = {record.task.id for record in pilot}
-        calibrations[0] = registry.STRONG, [r.task for r in sample if r.task.id not in played]
-        if episodes := _owed(runner, calibrations):
+        batches[0] = registry.STRONG, [r.task for r in sample if r.task.id not in played]
+        if episodes := _count_pending(runner, batches):
             announce(_estimate(runner, episodes))
             confirm()
-    for spec, chosen in calibrations:
+    for spec, chosen in batches:
         records += await runner.play(spec, chosen) if chosen else []
     return records
 
 
-def _lot(record: EpisodeLog) -> float:
+def _draw(record: EpisodeLog) -> float:
     return random.Random(record.task.id).random()
 
 
@@ -92,25 +93,23 @@ def _require_possible_fit(weak: Sequence[EpisodeLog]) -> None:
     # The best labels are those that even out the two classes.
     more_passes = min(max((failures + unjudged - passes) // 2, 0), unjudged)
     if reason := why_no_fit(passes + more_passes, failures + unjudged - more_passes):
-        labelled = f"That is with the {unjudged} unjudged episodes labelled at best. " * bool(
-            unjudged
-        )
-        larger = "Or try a larger weak model, with a new --out. " * (passes < failures)
+        at_best = f"That is with the {unjudged} unjudged episodes labelled at best. "
+        larger = "Or try a larger weak model, with a new --out. " if passes < failures else ""
         raise LeashError(
             f"The strong model was not run, because no policy could be fitted. {reason} "
-            f"{labelled}{larger}The weak agent's episodes are kept: run the same command again "
-            "once there are more tasks."
+            f"{at_best if unjudged else ''}{larger}The weak agent's episodes are kept: "
+            "run the same command again once there are more tasks."
         )
 
 
-def _owed(runner: Runner, calibrations: Sequence[tuple[StrategySpec, Sequence[Task]]]) -> int:
-    return sum(len(runner.owed(spec, tasks)) for spec, tasks in calibrations)
+def _count_pending(runner: Runner, batches: Sequence[tuple[StrategySpec, Sequence[Task]]]) -> int:
+    return sum(len(runner.pending(spec, tasks)) for spec, tasks in batches)
 
 
 async def _is_free(runner: Runner) -> bool:
     """Whether the strong model costs nothing. The ledger refuses one whose price is unknown."""
     provider = (await runner.models.agents(registry.STRONG)).strong
-    ceiling = provider and provider.text_model().ceiling(PRICE_CHECK_PROMPT)
+    ceiling = provider.text_model().ceiling(PRICE_CHECK_PROMPT) if provider else None
     return not ceiling or runner.ledger.quote(ceiling) == 0
 
 
@@ -122,42 +121,40 @@ def _finished_by_strong(runner: Runner) -> list[EpisodeLog]:
 async def _play_pilot(
     runner: Runner, sample: Sequence[EpisodeLog], announce: Callable[[str], object]
 ) -> list[EpisodeLog]:
-    """Play as many of the strong agent's episodes as an estimate still lacks."""
+    """Play the strong agent until it has `PILOT_EPISODES` finished episodes to estimate from."""
 
     def order(record: EpisodeLog) -> tuple[bool, float]:
         # A site may remember what the weak agent got done, and such a task would show no cost.
         task = record.task
         left_done = record.passed and not (task.repeatable or task.setup.get("prepare"))
-        return bool(left_done), _lot(record)
+        return bool(left_done), _draw(record)
 
-    owed = runner.owed(registry.STRONG, [record.task for record in sorted(sample, key=order)])
-    if not (chosen := owed[: max(PILOT_EPISODES - len(_finished_by_strong(runner)), 0)]):
+    pending = runner.pending(registry.STRONG, [record.task for record in sorted(sample, key=order)])
+    if not (chosen := pending[: max(PILOT_EPISODES - len(_finished_by_strong(runner)), 0)]):
         return []
     announce(
         f"The strong model first runs {counted(len(chosen), 'episode')} to show what one costs."
-        + _bound(runner, len(chosen))
+        + _cap_note(runner, len(chosen))
     )
     return await runner.play(registry.STRONG, chosen)
 
 
 def _estimate(runner: Runner, episodes: int) -> str:
     opening = f"The strong model has {counted(episodes, 'more episode')} to run"
-    costs = [
-        record.cost_usd for record in _finished_by_strong(runner) if record.cost_usd is not None
-    ]
+    costs = [r.cost_usd for r in _finished_by_strong(runner) if r.cost_usd is not None]
     if not costs:
         errors = (record.error for record in runner.records(registry.STRONG.name) if record.error)
         return (
             f"{opening}, with no estimate, since its first episodes broke: "
-            f"{printable(next(errors, ''))}{_bound(runner, episodes)}"
+            f"{printable(next(errors, ''))}{_cap_note(runner, episodes)}"
         )
     return (
         f"{opening}: about ${episodes * fmean(costs):.2f}, going by its first {len(costs)}, which "
-        f"cost from ${min(costs):.4f} to ${max(costs):.4f} each.{_bound(runner, episodes)}"
+        f"cost from ${min(costs):.4f} to ${max(costs):.4f} each.{_cap_note(runner, episodes)}"
     )
 
 
-def _bound(runner: Runner, episodes: int) -> str:
+def _cap_note(runner: Runner, episodes: int) -> str:
     caps = runner.config.caps
     most = min(episodes * caps.episode, max(caps.run - runner.ledger.spent_usd, 0))
     return f" [caps] allows up to ${most:.2f} for that."

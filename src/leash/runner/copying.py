@@ -1,20 +1,17 @@
-"""One strategy's episode, restated as that of another strategy that would have acted the same."""
+"""Copying an episode to another strategy that would have acted in the same way."""
 
 from leash import events
 from leash.runs import EpisodeLog
 
 
 def copied_events(original: EpisodeLog, strategy: str) -> list[events.Event]:
-    """The original's latest attempt. Its bills keep their cost, but count as no money spent."""
+    """The events of the latest attempt. Its bills keep their cost, but count as no money spent."""
     copied: list[events.Event] = []
     for event in original.events:
-        match event:
-            case events.Started():
-                copied.append(event.model_copy(update={"strategy": strategy}))
-            case events.Billed():
-                copied.append(event.model_copy(update={"replayed": True}))
-            case events.Reserved() | events.Released():
-                pass  # Spending is counted from these.
-            case _:
-                copied.append(event)
+        if isinstance(event, events.Started):
+            copied.append(event.model_copy(update={"strategy": strategy}))
+        elif isinstance(event, events.Billed):
+            copied.append(event.model_copy(update={"replayed": True}))
+        elif not isinstance(event, events.Reserved | events.Released):  # These count as spending.
+            copied.append(event)
     return copied

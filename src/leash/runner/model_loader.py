@@ -17,6 +17,7 @@ from leash.strategies import StrategySpec
 from leash.strong.settings import StrongSettings
 
 PRICE_CHECK_PROMPT = Prompt((Message("user", ("Say hello.",)),), max_tokens=16)
+_VISION_PROVIDERS = ("anthropic", "openai")
 
 
 class ModelLoader:
@@ -62,7 +63,7 @@ class ModelLoader:
         return names
 
     def stamp(self, agents: Agents) -> dict[str, object]:
-        """What can change under an unchanged config: weights, and the text of a prompt file."""
+        """What can change while the config stays the same: the weights and a prompt file's text."""
         model, prompt = self._config.strong, None
         if agents.strong and model and model.prompt_file:
             prompt = dialects.choose(model.dialect, model.model, model.prompt_file).fingerprint
@@ -104,10 +105,11 @@ class ModelLoader:
         if not model:
             raise LeashError("The Manager needs a model: add [strong] or [manager.own].")
         provider = await self._provider(model, spec)
-        text_only = is_text_only(model) if settings.view == "auto" else settings.view == "elements"
-        prompts = Prompts(not text_only)
+        sees = settings.view != "elements"
+        if settings.view == "auto" and model.provider not in _VISION_PROVIDERS:
+            sees = not is_text_only(model)
         return lambda meter, sink: ModelManager(
-            provider.text_model(), prompts, settings, meter, sink, manager_enabled
+            provider.text_model(), Prompts(sees), settings, meter, sink, manager_enabled
         )
 
     def _check_price(self, model: TextModel) -> None:
@@ -116,11 +118,12 @@ class ModelLoader:
 
 
 def is_text_only(model: WeakModel | StrongSettings) -> bool:
-    """Whether the model reads element lists and sees no screenshots."""
+    """Whether an agent with this model reads element lists and is shown no screenshots."""
     if isinstance(model, WeakModel):
         return not model.dialect.needs_screenshot
-    native = model.provider in ("anthropic", "openai")
-    return not (native or dialects.choose(model.dialect, model.model).needs_screenshot)
+    if model.provider in _VISION_PROVIDERS and not model.dialect:
+        return False
+    return not dialects.choose(model.dialect, model.model).needs_screenshot
 
 
 def _missing(section: str, spec: StrategySpec) -> LeashError:

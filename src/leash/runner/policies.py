@@ -1,4 +1,4 @@
-"""Policies as the config asks for them."""
+"""Fitting and loading a policy at the budget that the config asks for."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from leash.runs.training_episodes import TrainingEpisodes, load_training_episode
 def gather(
     sources: Sequence[Path], prices: Mapping[str, Price] = {}
 ) -> tuple[Bank, TrainingEpisodes]:
-    """One bank from run folders and bank files, and the part of it that came from runs."""
+    """Merge run folders and bank files into one bank, and also return the runs' episodes."""
     if missing := next((path for path in sources if not path.exists()), None):
         raise LeashError(f"There is no {missing}. Run `leash collect` first, or name a run.")
     found = load_training_episodes((Run(path) for path in sources if path.is_dir()), prices)
@@ -35,21 +35,19 @@ def gather(
 
 def fit_policy(bank: Bank, config: Config, recipe: str = "value") -> Policy:
     policy = fit(bank, recipe=recipe)
-    if config.budget is config.budget_usd is None and policy.forecast.gap:
+    if not config.has_budget and policy.forecast.gap:
         return policy.with_budget("match")
     return _at_budget(policy, config)
 
 
 def refit_policy(saved: Policy, bank: Bank, config: Config, recipe: str = "value") -> Policy:
-    """At the saved policy's budget, which `leash fit` may have been given on its command line."""
-    if saved.escalate_unfamiliar or not (config.budget is config.budget_usd is None):
+    """Fit again at the saved policy's budget, which may come from `leash fit --budget`."""
+    if saved.escalate_unfamiliar or config.has_budget:
         return fit_policy(bank, config, recipe)
     policy = fit(bank, saved.budget, recipe=recipe)
-    return (
-        replace(policy, budget_kind=saved.budget_kind)
-        if saved.budget_kind in policy.calibrations
-        else policy
-    )
+    if saved.budget_kind not in policy.calibrations:
+        return policy
+    return replace(policy, budget_kind=saved.budget_kind)
 
 
 def load_policy(config: Config) -> Policy:
@@ -71,7 +69,7 @@ def load_policy(config: Config) -> Policy:
 
 
 def doubt_about(policy: Policy) -> str | None:
-    """What to tell whoever puts a policy to work whose gates have not beaten chance."""
+    """The warning for a policy whose gates were no better than chance, or else None."""
     if policy.diagnosis.has_signal or policy.budget in (0, 1):
         return None
     return (
@@ -81,7 +79,7 @@ def doubt_about(policy: Policy) -> str | None:
 
 
 def _at_budget(policy: Policy, config: Config) -> Policy:
-    if config.budget is config.budget_usd is None:
+    if not config.has_budget:
         return policy
     if config.budget_usd and (policy.unit == "s" or "cost" not in policy.calibrations):
         raise LeashError(

@@ -1,4 +1,4 @@
-"""The episodes that a strategy still owes, handed out until a reason to stop."""
+"""The queue of tasks that a strategy has still to play."""
 
 import re
 from collections import deque
@@ -15,17 +15,19 @@ BREAKS_IN_A_ROW = 5
 
 
 class TaskQueue:
+    """Hands out unfinished tasks, and stops on an error or when several in a row break alike."""
+
     def __init__(
         self, tasks: Sequence[Task], records: Mapping[str, EpisodeLog], *, retry: bool
     ) -> None:
-        _check(tasks, records)
+        _check_tasks(tasks, records)
         self._tried, self._retry = set(records), retry
-        over = {name for name, r in records.items() if r.ended or self.unsafe_to_retry(r)}
-        owed = (task for task in tasks if task.id not in over)
+        done = {name for name, r in records.items() if r.ended or self.unsafe_to_retry(r)}
+        pending = (task for task in tasks if task.id not in done)
         # Tasks that broke before go last, so that ones that always break cannot block a resume.
-        self._waiting = deque(sorted(owed, key=lambda task: task.id in records))
-        self._under_way: set[str] = set()
-        self._bystanders: set[str] = set()
+        self._waiting = deque(sorted(pending, key=lambda task: task.id in records))
+        self._running: set[str] = set()
+        self._running_at_fault: set[str] = set()
         self._fault: str | None = None
         self._streak = 0
         self.error: Exception | None = None
@@ -48,27 +50,27 @@ class TaskQueue:
         if self.error or not self._waiting:
             return None
         task = self._waiting.popleft()
-        self._under_way.add(task.id)
+        self._running.add(task.id)
         return task
 
     def stop(self, error: Exception) -> None:
-        """Hand out no more. Episodes under way go on, since they are partly paid for."""
+        """Hand out no more tasks. Running episodes go on, since they are partly paid for."""
         self.error = self.error or error
 
     def report(self, task: Task, outcome: events.Ended | events.Broke) -> None:
-        self._under_way.remove(task.id)
+        self._running.remove(task.id)
         if isinstance(outcome, events.Ended):
             self._fault = None
             return
         # A task that is already done costs nothing, and says nothing about the tasks after it.
         if task.id in self._tried or outcome.error == ALREADY_DONE:
             return
-        # Words with digits are ids, times and amounts, which differ within one fault.
+        # Ignore words with digits: ids, times and amounts differ between cases of one fault.
         fault = re.sub(r"\S*\d\S*", "", outcome.error[:500])
         if fault != self._fault:
-            # One crash breaks every episode under way, so only those begun after it count.
-            self._fault, self._streak, self._bystanders = fault, 0, set(self._under_way)
-        self._streak += task.id not in self._bystanders
+            # One crash breaks every running episode, so only those begun after it count.
+            self._fault, self._streak, self._running_at_fault = fault, 0, set(self._running)
+        self._streak += task.id not in self._running_at_fault
         if self._streak >= BREAKS_IN_A_ROW and self._waiting:
             self.stop(
                 LeashError(
@@ -78,7 +80,7 @@ class TaskQueue:
             )
 
 
-def _check(tasks: Sequence[Task], records: Mapping[str, EpisodeLog]) -> None:
+def _check_tasks(tasks: Sequence[Task], records: Mapping[str, EpisodeLog]) -> None:
     seen = set()
     for task in tasks:
         if task.id in seen:

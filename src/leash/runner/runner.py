@@ -17,7 +17,7 @@ from leash.ledger.pricing import Pricing
 from leash.models.weak_model import WeakModel
 from leash.protocols import EnvironmentHost, EventSink, Person, StrongProvider
 from leash.runner.api_keys import environment_of
-from leash.runner.cache import CachedEpisode, RunCache
+from leash.runner.cache import CachedEnvironment, CachedEpisode, RunCache
 from leash.runner.copying import copied_events
 from leash.runner.executor import open_executor
 from leash.runner.factory import EpisodeFactory
@@ -31,7 +31,7 @@ from leash.tasks import Task
 
 ATTEMPTS_ON_LOST_WORKERS = 4
 
-Progress = Callable[[str, int, int], None]
+ProgressCallback = Callable[[str, int, int], None]
 """A callback that is given a strategy's name, its finished episodes and its total."""
 
 
@@ -51,7 +51,7 @@ class Runner:
         out: Path,
         *,
         workers: int = 1,
-        progress: Progress | None = None,
+        progress: ProgressCallback | None = None,
         person: Person | None = None,
         retry: bool = False,
         environment: EnvironmentHost | None = None,
@@ -70,7 +70,7 @@ class Runner:
         self._open(out)
 
     def move_to(self, out: Path) -> None:
-        """Go on in another run's folder, with the models and the browser already loaded."""
+        """Switch to another run folder, and keep the models and the browser loaded."""
         self.run.close()
         self._open(out)
 
@@ -100,30 +100,29 @@ class Runner:
     async def play(self, spec: StrategySpec, tasks: Sequence[Task]) -> list[EpisodeLog]:
         """Run the tasks that this strategy has not yet finished, and return the records of all.
 
-        The records are without their pages. At the run's cap, or when episode after episode breaks
-        alike, it lets those under way end and then raises.
+        The records have no element lists. At the run's cap, or when several episodes in a row break
+        in the same way, it lets the running episodes end and then raises.
         """
         envs.check_secrets(tasks, self._settings)
         records = self._records[spec.name]
         queue = TaskQueue(tasks, records, retry=self._retry)
         self._factory.check_setup(spec, self.models)
-        over = len(tasks) - len(queue)
-        self._progress(spec.name, over, len(tasks))
+        done = len(tasks) - len(queue)
+        self._progress(spec.name, done, len(tasks))
 
         async def work(agents: Agents) -> None:
-            nonlocal over
+            nonlocal done
             try:
                 while task := queue.take():
                     for _ in range(ATTEMPTS_ON_LOST_WORKERS):
                         outcome = await self._episode(spec, agents, task)
-                        if task.id not in self._executor.lost or queue.unsafe_to_retry(
-                            records[task.id]
-                        ):
+                        lost = task.id in self._executor.lost
+                        if not lost or queue.unsafe_to_retry(records[task.id]):
                             break
                     queue.report(task, outcome)
-                    over += 1
-                    self._progress(spec.name, over, len(tasks))
-                    # An episode that never had to wait would keep Ctrl-C from being heard.
+                    done += 1
+                    self._progress(spec.name, done, len(tasks))
+                    # Yield to the event loop, or episodes that never wait would block Ctrl-C.
                     await asyncio.sleep(0)
             except Exception as error:
                 queue.stop(error)
@@ -143,12 +142,12 @@ class Runner:
         return self._priced(records[task.id] for task in tasks)
 
     def copy(self, spec: StrategySpec, originals: Sequence[EpisodeLog]) -> list[EpisodeLog]:
-        """Give a strategy the episodes of another that acts the same, and return its records."""
+        """Copy the episodes of a strategy that acts the same, and return the new records."""
         self._factory.check_setup(spec, self.models)
         records = self._records[spec.name]
         for original in originals:
             task_id = original.task.id
-            # The original's own record is without its pages.
+            # Read it again, since the record in memory has no element lists.
             whole = self.run.record(original.strategy, task_id)
             assert whole
             copied, own = copied_events(whole, spec.name), self.run.record(spec.name, task_id)
@@ -160,12 +159,12 @@ class Runner:
         self._progress(spec.name, len(originals), len(originals))
         return self._priced(records[original.task.id] for original in originals)
 
-    def owed(self, spec: StrategySpec, tasks: Sequence[Task]) -> list[Task]:
-        """Those of the tasks that `play` would run, in its order."""
+    def pending(self, spec: StrategySpec, tasks: Sequence[Task]) -> list[Task]:
+        """The tasks that `play` would run, in the order that it would run them."""
         return list(TaskQueue(tasks, self._records[spec.name], retry=self._retry))
 
     def records(self, strategy: str) -> list[EpisodeLog]:
-        """All that the run holds of a strategy, without their pages."""
+        """All of a strategy's episodes in this run, without their element lists."""
         return self._priced(self._records[strategy].values())
 
     def _priced(self, records: Iterable[EpisodeLog]) -> list[EpisodeLog]:
@@ -179,8 +178,9 @@ class Runner:
         host = self._host
         if spec.replay and not self.models.manager_enabled(spec):
             self._cache = self._cache or RunCache(self.run)
-            cached = CachedEpisode(self._cache[task.id], self.run, sink, meter)
-            sink, meter, agents, host = cached, cached, cached.agents(agents), cached.host(host)
+            cached = CachedEpisode(self._cache.tasks[task.id], self.run, sink, meter)
+            sink, meter, agents = cached, cached, cached.agents(agents)
+            host = CachedEnvironment(self._cache.tasks[task.id], self.run, host)
         episode = self._factory.episode(spec, task, agents, sink, meter)
         try:
             return await episode.run(host)

@@ -1,4 +1,4 @@
-"""Run folders: writing them, reading them, and learning from them."""
+"""Writing run folders, reading them back, and turning them into training data."""
 
 from leash.runs.episode_log import EpisodeLog
 from leash.runs.folder import Run

@@ -7,18 +7,18 @@ from typing import Any, TypeVar
 from leash._util.settings import Settings
 from leash.runs.folder import Run
 
-Section = TypeVar("Section", bound=Settings)
+SettingsT = TypeVar("SettingsT", bound=Settings)
 
 _CHANGED_DEFAULTS = {"constrained"}
 """The keys whose default differs between releases."""
 
 
-def as_started(config: Section, out: Path) -> Section:
-    """The config, with the run's stored value for each of those keys that it leaves out."""
+def as_started(config: SettingsT, out: Path) -> SettingsT:
+    """The config, with the run's stored value for each changed default that it leaves unset."""
     return _with_stored(config, Run(out).config) if (out / "run.json").exists() else config
 
 
-def _with_stored(section: Section, stored: Mapping[str, Any]) -> Section:
+def _with_stored(section: SettingsT, stored: Mapping[str, Any]) -> SettingsT:
     kept = {}
     for name, value in section:
         old = stored.get(name, value)

@@ -1,4 +1,4 @@
-"""One episode's log, read back as facts."""
+"""An episode's events, and the facts that follow from them."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,8 +16,9 @@ EventT = TypeVar("EventT")
 
 
 class EpisodeLog:
-    """Describes the latest attempt. Only `log` and `all_bills` reach back to broken ones.
+    """The log of one task under one strategy, with properties that describe its latest attempt.
 
+    Only `log` and `all_bills` include earlier attempts, which broke.
     The attempts of a `resumed` conversation carry on from each other, so they are read as one.
     """
 
@@ -33,8 +34,8 @@ class EpisodeLog:
         return [event for event in self.events if type(event) is kind]
 
     def without_elements(self) -> "EpisodeLog":
-        """For keeping many in memory. The element lists are most of a log, and few need them."""
-        lean = EpisodeLog([_without_page(event) for event in self.log])
+        """A copy to keep in memory. Element lists are most of a log, and are seldom needed."""
+        lean = EpisodeLog([_without_elements(event) for event in self.log])
         lean.prompt_id = self.prompt_id
         return lean
 
@@ -66,7 +67,7 @@ class EpisodeLog:
 
     @cached_property
     def prompt_id(self) -> str:
-        """Equal for episodes that began alike, which are not independent evidence."""
+        """A hash of the first screen and instruction. Episodes that share it are correlated."""
         first = next(iter(self.of(events.Observed)), None)
         if first is None:
             return self.task.id
@@ -76,12 +77,12 @@ class EpisodeLog:
 
     @cached_property
     def ended(self) -> events.Ended | None:
-        """None if the episode broke or was interrupted."""
+        """The event that ended the episode, or None if it broke or was interrupted."""
         return next(iter(self.of(events.Ended)), None)
 
     @cached_property
     def finish(self) -> Finish | None:
-        """The agent's last word, if that is what ended the episode."""
+        """The agent's `Finish` action, if that is what ended the episode."""
         if not (self.ended and self.ended.ending == "finished"):
             return None
         # An earlier turn may hold a finish too, behind an action that was refused.
@@ -96,7 +97,7 @@ class EpisodeLog:
 
     @property
     def acted_before_error(self) -> bool:
-        """It broke after acting, so doing it again might send or buy something twice."""
+        """Whether it broke after acting, so that a retry might send or buy something twice."""
         return not (self.ended or self.task.repeatable) and bool(self.of(events.Acted))
 
     @cached_property
@@ -151,12 +152,13 @@ class EpisodeLog:
 
 
 def total_usd(bills: Iterable[events.Billed]) -> float | None:
-    """None if any price is unknown."""
+    """The sum of the bills, or None if any price is unknown."""
     costs = [bill.cost_usd for bill in bills]
     return None if None in costs else sum(filter(None, costs), 0.0)
 
 
 def total_s(bills: Iterable[events.Billed]) -> float:
+    """The bills' model time, which is computing time where that is known and else latency."""
     return sum(b.latency_s if b.usage.compute_s is None else b.usage.compute_s for b in bills)
 
 
@@ -165,7 +167,7 @@ def _joined(log: Sequence[Event], latest: int) -> Iterator[Event]:
 
     `latest` is the index at which the last attempt starts.
     """
-    first_step = steps = 0
+    first_step, steps = 0, 0
     for index, event in enumerate(log):
         if isinstance(event, events.Started):
             first_step = steps
@@ -180,16 +182,16 @@ def _closes_attempt(event: Event) -> bool:
     return last_screen or isinstance(event, events.Ended | events.Broke | events.Labelled)
 
 
-def _without_page(event: Event) -> Event:
+def _without_elements(event: Event) -> Event:
     if type(event) is events.Observed and event.elements:
         return event.model_copy(update={"elements": ()})
     return event
 
 
 def _with_discards(log: Sequence[Event]) -> list[events.Billed]:
-    """The bills, with those of dropped strong turns renamed: that was unknown when they came."""
+    """The bills, with the role "discarded" for strong turns that the shadow later rejected."""
     bills: list[events.Billed] = []
-    step_start = second_thought = 0
+    step_start, shadow_check = 0, 0
     for event in log:
         match event:
             case events.Billed():
@@ -197,9 +199,9 @@ def _with_discards(log: Sequence[Event]) -> list[events.Billed]:
             case events.Observed():
                 step_start = len(bills)
             case events.Gated(gate="shadow"):
-                second_thought = len(bills)
+                shadow_check = len(bills)
             case events.Reconsidered(withheld=False):
-                for i in range(step_start, second_thought):
+                for i in range(step_start, shadow_check):
                     if bills[i].role == "strong":
                         bills[i] = bills[i].model_copy(update={"role": "discarded"})
     return bills

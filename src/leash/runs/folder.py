@@ -1,9 +1,9 @@
-"""A run on disk.
+"""A run's folder, which holds these files.
 
 run.json                              the format version, the config and each strategy's set-up
 episodes/STRATEGY/TASK/events.jsonl   one append-only log an episode
 blobs/AB/ABCD....png                  screenshots and states, named by their content
-calibration/                          a run within the run, where a peer pays to calibrate
+calibration/                          an inner run, for the requests that calibrate a baseline
 .lock                                 held by the one process that may write
 
 A run holds screenshots and typed text, so what leash creates here is for its user alone.
@@ -34,6 +34,8 @@ FORMAT = 2
 
 
 class Run:
+    """A run's folder on disk. `Run(path)` opens one to read, and `Run.create` to write."""
+
     def __init__(self, path: Path | str) -> None:
         """Open an existing run, which another process may still be writing."""
         self.path = Path(path)
@@ -74,23 +76,23 @@ class Run:
             self._lock = None
 
     def check_setup_unchanged(self, strategy: str, setup: dict[str, Any]) -> None:
-        """Note what shapes a strategy's episodes besides the config, and refuse a change to it."""
-        before = self._pinned.get(strategy, {})
+        """Store a strategy's set-up, and refuse a change once it has finished an episode."""
+        before = self._setups.get(strategy, {})
         changes = list(differences(before, before | setup))
         if changes and any(record.ended for record in self.records(strategy)):
             self._refuse([f"for the strategy {strategy!r}, {change}" for change in changes])
-        self._update(strategies=self._pinned | {strategy: before | setup})
+        self._update(strategies=self._setups | {strategy: before | setup})
 
     @property
     def targets(self) -> dict[str, float]:
         """The escalation rate that each strategy aimed at."""
-        pinned = self._pinned.items()
-        return {name: setup["rate"] for name, setup in pinned if setup.get("rate") is not None}
+        rates = {name: setup.get("rate") for name, setup in self._setups.items()}
+        return {name: rate for name, rate in rates.items() if rate is not None}
 
     @property
     def collects(self) -> bool:
-        """Whether it is a reference run."""
-        return any(setup.get("collects") for setup in self._pinned.values())
+        """Whether it is a reference run, which collects episodes to fit on."""
+        return any(setup.get("collects") for setup in self._setups.values())
 
     def written_since(self) -> float:
         """When the process that now holds the run opened it. Infinite if none holds it."""
@@ -142,7 +144,7 @@ class Run:
         return state
 
     @property
-    def _pinned(self) -> dict[str, dict[str, Any]]:
+    def _setups(self) -> dict[str, dict[str, Any]]:
         return dict(self._header.get("strategies", {}))
 
     def _store(self, content: bytes, suffix: str) -> Path:
@@ -173,7 +175,7 @@ def _write_header(path: Path, header: dict[str, Any]) -> None:
 
 
 def _lock(path: Path) -> BaseFileLock:
-    """The system frees this lock when its process dies, so none is ever stale."""
+    """Lock a run for writing. The system frees the lock when its process dies."""
     try:
         folder = path.resolve()
         # Its parents get the usual mode, since they may come to hold a policy that is shared.

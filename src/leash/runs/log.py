@@ -19,11 +19,12 @@ by one costs a third more CPU."""
 
 
 class LogWriter:
-    """Each event is written before the loop goes on, so a killed process loses none.
+    """The event sink that appends to one episode's log file.
 
-    Money set aside and finished episodes also survive a power cut: those are flushed to the disk.
-    `Reserved` is flushed in the background while its request leaves. `Ended` and `Labelled` wait
-    for the disk, so async code must append them from a thread.
+    Each event is written before the loop goes on, so a killed process loses none. Reservations and
+    finished episodes also survive a power cut, since those are flushed to the disk. `Reserved` is
+    flushed in the background while its request leaves. `Ended` and `Labelled` wait for the disk,
+    so async code must append them from a thread.
     """
 
     def __init__(self, path: Path, store: Callable[[bytes, str], Path]) -> None:
@@ -84,7 +85,7 @@ class LogWriter:
 
 
 def read_log(path: Path) -> EpisodeLog | None:
-    """None when no whole event was written."""
+    """Read an episode's log, or return None if no whole event was written."""
     try:
         *lines, _unfinished = path.read_bytes().split(b"\n")
     except FileNotFoundError:

@@ -1,11 +1,11 @@
-"""Which settings may change between the sittings of one run: those that alter no episode."""
+"""The rule for resuming a run: a setting may change only if it does not alter episodes."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from leash.runs.episode_log import EpisodeLog
 
-_FREE_SECTIONS = {
+_CHANGEABLE_SECTIONS = {
     "budget",
     "budget_usd",
     "caps",
@@ -16,8 +16,8 @@ _FREE_SECTIONS = {
     "cluster",
     "serve",
 }
-"""The policy, the tasks and the prompts are compared by content, when they are played."""
-_FREE_KEYS = {
+"""These may change. The policy, the tasks and the prompts are compared by content instead."""
+_CHANGEABLE_KEYS = {
     "api_key_env",
     "base_url",
     "cache_mb",
@@ -37,10 +37,13 @@ _ROLES = {"weak": {"weak", "shadow"}, "strong": {"strong", "discarded", "manager
 
 
 def conflicts(old: dict[str, Any], new: dict[str, Any], records: Iterable[EpisodeLog]) -> list[str]:
-    """The changes that would mix unlike episodes. A mistyped model, never used, may be mended."""
+    """The config changes that would mix unlike episodes in one run.
+
+    A model that no finished episode used may change, so that a mistyped name can be corrected.
+    """
     changes = {
         section: found
-        for section in old.keys() - _FREE_SECTIONS
+        for section in old.keys() - _CHANGEABLE_SECTIONS
         if new.get(section) is not None
         and (found := list(differences(old[section], new[section], section)))
     }
@@ -55,7 +58,7 @@ def conflicts(old: dict[str, Any], new: dict[str, Any], records: Iterable[Episod
 def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
     # A key that only the new side has was added by a later release, and is no change.
     if isinstance(old, dict) and isinstance(new, dict):
-        for name in sorted(old.keys() - _FREE_KEYS):
+        for name in sorted(old.keys() - _CHANGEABLE_KEYS):
             yield from differences(old[name], new.get(name), f"{key}.{name}".lstrip("."))
     elif old != new:
         yield f"{key} was {old!r:.60} and is now {new!r:.60}"

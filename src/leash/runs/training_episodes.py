@@ -1,4 +1,4 @@
-"""From finished runs to a bank."""
+"""Choosing the episodes of finished runs to learn from, and turning them into a bank."""
 
 import hashlib
 import logging
@@ -34,6 +34,8 @@ class TrainingEpisode:
 
 @dataclass(frozen=True)
 class TrainingEpisodes:
+    """The usable episodes of some runs, from which a bank is made."""
+
     examples: Sequence[TrainingEpisode]
     left_out: Counter[str]
     """How many episodes of the weak agent could not be used, by reason."""
@@ -63,7 +65,7 @@ class TrainingEpisodes:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with any episode or label that a fit would learn from."""
+        """A hash that changes with any episode or label that a fit would learn from."""
         facts = [
             (e.record.task.id, e.record.score, len(e.handoffs), *_corrections(e.handoffs))
             for e in self.examples
@@ -78,7 +80,7 @@ class TrainingEpisodes:
 
 
 def bank_from_runs(*folders: Path | str) -> Bank:
-    """A bank of all that these runs can teach."""
+    """A bank of all the usable episodes in these run folders."""
     return load_training_episodes(map(Run, folders)).bank
 
 
@@ -100,7 +102,7 @@ def load_training_episodes(
     for run, record in found:
         if record.escalated or not record.started.stamp:
             continue
-        if reason := _unusable(record):
+        if reason := _why_unusable(record):
             left_out[reason] += 1
             continue
         # Several strategies can hold copies of one episode. A corrected label wins among them.
@@ -119,18 +121,22 @@ def load_training_episodes(
         # Different runs may use one id for different tasks.
         others = [other for other in handoffs[record.task.id] if other.task.same_as(record.task)]
         examples[key] = TrainingEpisode(run, record, others, states)
-    alike = _of_one_stamp_a_run(examples.values())
+    alike = _with_commonest_stamp(examples.values())
     left_out["had another prompt than most in their run"] = len(examples) - len(alike)
     return TrainingEpisodes(alike, +left_out, frozenset(filter(None, strong_models)))
 
 
 def _priced_records(run: Run, prices: Mapping[str, Price]) -> Iterator[EpisodeLog]:
-    """At the prices that the run's report uses, which may have been given after the episodes."""
+    """The run's episodes at the prices of its report, which may have been given afterwards."""
     return map(Pricing(run.config, prices).priced, map(EpisodeLog.without_elements, run.records()))
 
 
-def _of_one_stamp_a_run(examples: Collection[TrainingEpisode]) -> list[TrainingEpisode]:
-    """A server's two doors, and pages with and without a URL, get prompts that do not mix."""
+def _with_commonest_stamp(examples: Collection[TrainingEpisode]) -> list[TrainingEpisode]:
+    """Keep the episodes that have their run's most common stamp.
+
+    A server's two endpoints get different prompts, as do pages with and without a URL. Hidden
+    states from different prompts cannot be mixed.
+    """
 
     def stamp(example: TrainingEpisode) -> Hashable:
         return frozenset(example.record.stamp.items())
@@ -149,7 +155,7 @@ def _corrections(records: Iterable[EpisodeLog]) -> Iterator[tuple[int, bool | No
             yield index, record.passed
 
 
-def _unusable(record: EpisodeLog) -> str | None:
+def _why_unusable(record: EpisodeLog) -> str | None:
     if record.resumed:
         return "are gateway conversations that went on after a pause"
     if not record.ended:
@@ -164,7 +170,7 @@ def _unusable(record: EpisodeLog) -> str | None:
 
 
 def _undisturbed(record: EpisodeLog) -> bool:
-    """At most one handoff, and nobody stepped in, paused it or called it off."""
+    """Whether it had at most one handoff, and nobody stepped in, paused it or called it off."""
     return not (
         record.resumed
         or any(handoff.to != "strong" for handoff in record.of(events.HandedOver))
@@ -179,7 +185,7 @@ def _bank_of(example: TrainingEpisode, unit: CostUnit) -> Bank:
     steps = record.of(events.Proposed)
     reviews = {step: r.passed for r in record.of(events.Reviewed) for step in r.steps}
     if record.label is not record.ended:
-        reviews = {}  # They served the verdict that a later label replaced.
+        reviews = {}  # They belong to a verdict that a later label replaced.
     outcomes = {
         other.handoff_step: (bool(other.passed), _strong_cost(other, unit))
         for other in example.handoffs

@@ -1,6 +1,7 @@
-"""From a log back to what the agents saw."""
+"""Rebuilding from a log the observations and turns that the agents saw."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 
 from leash import events
 from leash.observation import Observation, Screenshot
@@ -10,30 +11,22 @@ from leash.transcript import Transcript, Turn
 
 
 def observation(run: Run, seen: events.Observed) -> Observation:
-    shot = seen.screenshot and run.blob(seen.screenshot).read_bytes()
-    return Observation(
-        instruction=seen.instruction,
-        screen=seen.screen,
-        screenshot=Screenshot(shot) if shot else None,
-        elements=seen.elements,
-        url=seen.url,
-        done=seen.done,
-        error=seen.error,
-        executed=seen.executed,
-        signature=seen.signature,
-    )
+    """The observation that an event recorded, with its screenshot read back from the run."""
+    shot = run.blob(seen.screenshot).read_bytes() if seen.screenshot else None
+    values = {field.name: getattr(seen, field.name) for field in fields(Observation)}
+    return Observation(**values | {"screenshot": Screenshot(shot) if shot else None})
 
 
-def turn(said: events.Proposed) -> Turn:
-    return Turn(said.actor, said.actions, said.reply, said.dialect, said.problem)
+def turn(event: events.Proposed) -> Turn:
+    return Turn(event.actor, event.actions, event.reply, event.dialect, event.problem)
 
 
 def steps(run: Run, record: EpisodeLog) -> Iterator[tuple[Transcript, Turn]]:
     """Each turn that was carried out, with the transcript that led to it."""
-    # The one at hand may be without its pages.
+    # Read it again, since the record in memory may have no element lists.
     record = run.record(record.strategy, record.task.id) or record
     screens = (observation(run, seen) for seen in record.of(events.Observed))
-    last_proposals = {said.step: turn(said) for said in record.of(events.Proposed)}
+    last_proposals = {event.step: turn(event) for event in record.of(events.Proposed)}
     transcript = Transcript(next(screens))
     for acted, screen in zip(record.of(events.Acted), screens, strict=False):
         # A person's turn has no proposal, or follows one that did not run.

@@ -1,4 +1,4 @@
-"""leash collect."""
+"""The `leash collect` command."""
 
 from typing import Annotated
 
@@ -31,7 +31,7 @@ def collect(
     from leash.runs import EpisodeLog
 
     config = load_config(config_path)
-    tasks = workflow.reference_tasks(config)
+    tasks = session.reference_tasks(config)
 
     def confirm() -> None:
         if session.has_terminal():

@@ -1,4 +1,4 @@
-"""leash doctor."""
+"""The `leash doctor` command."""
 
 import typer
 

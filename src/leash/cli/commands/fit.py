@@ -1,4 +1,4 @@
-"""leash fit."""
+"""The `leash fit` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -42,8 +42,8 @@ def fit(
     config = load_config(config_path or DEFAULT_CONFIG) if configured else Config()
     if budget is not None or budget_usd is not None:
         given = parse_config({"budget": budget, "budget_usd": budget_usd}, "The budget")
-        asked, usual = (c.model_dump(include={"budget", "budget_usd"}) for c in (given, config))
-        if asked != usual and set(usual.values()) != {None}:
+        asked = given.model_dump(include={"budget", "budget_usd"})
+        if config.has_budget and asked != config.model_dump(include=set(asked)):
             console.notes.print(
                 "The config has a budget too, which overrides this one in run, eval and serve. "
                 "Change it there, or remove it."

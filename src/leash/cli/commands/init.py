@@ -1,4 +1,4 @@
-"""leash init."""
+"""The `leash init` command."""
 
 from typing import Annotated
 
@@ -24,5 +24,5 @@ def init(
     from leash.cli import presets
 
     presets.write(preset, config)
-    said = f"Wrote {config}. Read it, and then check it with `leash doctor`."
-    typer.echo(json.dumps({"config": str(config), "preset": preset}) if as_json else said)
+    message = f"Wrote {config}. Read it, and then check it with `leash doctor`."
+    typer.echo(json.dumps({"config": str(config), "preset": preset}) if as_json else message)

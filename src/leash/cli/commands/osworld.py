@@ -1,4 +1,4 @@
-"""leash osworld."""
+"""The `leash osworld` command."""
 
 from pathlib import Path
 from typing import Annotated

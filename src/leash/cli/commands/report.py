@@ -1,4 +1,4 @@
-"""leash report."""
+"""The `leash report` command."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""leash view."""
+"""The `leash view` command."""
 
 from pathlib import Path
 from typing import Annotated

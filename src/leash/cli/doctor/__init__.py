@@ -1,4 +1,4 @@
-"""Finds what is wrong with a set-up before anything is spent."""
+"""The checks of `leash doctor`, which find what is wrong before anything is spent."""
 
 from leash.cli.doctor.checks import Check, Doctor
 

@@ -1,4 +1,4 @@
-"""Tries each part of a set-up in turn, without a request that anyone could charge for."""
+"""The checks of each part of a set-up, none of which makes a paid request."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing
@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 from leash import dialects, envs
+from leash.cli.parts import GIVEN
+from leash.cli.session import load_tasks
 from leash.config import Config, load_config
 from leash.core.policy import Policy
 from leash.errors import LeashError, needs_extra, suggestion
 from leash.prompt import Usage
-from leash.protocols import Dialect, TextModel
-from leash.runner.api_keys import environment_of, scrubbing_keys
+from leash.runner.api_keys import environment_of
 from leash.runner.executor import Executor, open_executor
-from leash.runner.model_loader import PRICE_CHECK_PROMPT
+from leash.runner.model_loader import PRICE_CHECK_PROMPT, is_text_only
 from leash.runner.policies import doubt_about
 from leash.serve.deployment import muted
 from leash.strong.settings import StrongSettings
-from leash.tasks import Task, loading
+from leash.tasks import Task
 from leash.tasks.setup import Setup
 
 CheckStatus = Literal["ok", "warning", "failed"]
@@ -27,29 +28,31 @@ CheckStatus = Literal["ok", "warning", "failed"]
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one check."""
+
     name: str
     status: CheckStatus
     detail: str
 
 
-class _Caveat(Exception):
-    """Some commands will work and others will not."""
+class _Warning(Exception):
+    """Raised by a check to give a warning: some commands will work and others will not."""
 
 
 class Doctor:
+    """Checks each part of a set-up in turn, and passes each result to `show`."""
+
     def __init__(self, show: Callable[[Check], None] = lambda _: None) -> None:
         self.checks: list[Check] = []
         self.max_usd: float | None = None
         """The most that one run can cost, or None while that is unknown."""
-        self._show = show
+        self._show, self._parts = show, GIVEN.get()
         self._executor = Executor()
         self._stamp: dict[str, str] | None = None
-        self._mute: str | None = None
-        """Why a model has no dialect."""
+        self._dialect_error: str | None = None
         self._samples: list[Task] = []
-        self._blind: list[str] = []
-        """The models that read element lists and see no screenshots."""
-        self._uncharged: set[str] = set()
+        self._text_only_models: list[str] = []
+        self._weak_is_paid = False
 
     @property
     def ok(self) -> bool:
@@ -81,8 +84,8 @@ class Doctor:
     async def _check(self, name: str, attempt: Callable[[], Awaitable[str]]) -> None:
         try:
             check = Check(name, "ok", await attempt())
-        except _Caveat as caveat:
-            check = Check(name, "warning", str(caveat))
+        except _Warning as warning:
+            check = Check(name, "warning", str(warning))
         except LeashError as error:
             check = Check(name, "failed", str(error))
         self.checks.append(check)
@@ -91,9 +94,9 @@ class Doctor:
     async def _read(self, path: Path) -> str:
         self._config: Config = load_config(path)
         if not (self._config.tasks or self._config.reference):
-            self._config, self._mute = muted(self._config, weak=True, strong=True)
-        if self._mute:
-            raise _Caveat(f"Only the gateway of `leash serve` can use it. {self._mute}")
+            self._config, self._dialect_error = muted(self._config, weak=True, strong=True)
+        if self._dialect_error:
+            raise _Warning(f"Only the gateway of `leash serve` can use it. {self._dialect_error}")
         return str(path)
 
     async def _connect(self) -> str:
@@ -102,14 +105,17 @@ class Doctor:
 
     async def _weak(self) -> str:
         if not (settings := self._config.weak):
-            raise _Caveat("There is no [weak] section, so only the strong strategy can run.")
-        model = await self._executor.weak(settings)
+            raise _Warning("There is no [weak] section, so only the strong strategy can run.")
+        model = await self._executor.weak(settings, self._parts.weak)
         async with aclosing(model.backend):
             self._stamp = model.stamp
-            self._note_dialect(settings.model, model.dialect)
-            if not self._charges(settings.model, session := model.backend.session()):
+            if is_text_only(model):
+                self._text_only_models.append(settings.model)
+            session = model.backend.session()
+            self._weak_is_paid = session.ceiling(PRICE_CHECK_PROMPT) is not None
+            if not self._weak_is_paid:
                 await session.feed(PRICE_CHECK_PROMPT)
-        speaks = "" if self._mute else f", and speaks the {model.dialect.name} dialect"
+        speaks = "" if self._dialect_error else f", and speaks the {model.dialect.name} dialect"
         return f"{settings.model} loads{speaks}."
 
     async def _strong(self, settings: StrongSettings | None) -> str:
@@ -117,16 +123,16 @@ class Doctor:
         if not settings:
             if (manager.mode != "off" or manager.judge) and not manager.own:
                 raise LeashError("The Manager needs a model: add [strong] or [manager.own].")
-            raise _Caveat("There is no [strong] section, so only the weak strategy can run.")
-        # The Manager's own server needs a dialect only to tell what it is to be shown.
-        acts_or_guesses = settings is not manager.own or manager.view == "auto"
-        compatible = settings.provider == "openai-compatible"
-        if settings.dialect or settings.provider == "local" or (compatible and acts_or_guesses):
-            dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
-            if settings is not manager.own:
-                self._note_dialect(settings.model, dialect)
-        async with aclosing(await self._executor.strong(settings)) as provider:
-            self._charges(settings.model, provider.text_model())
+            raise _Warning("There is no [strong] section, so only the weak strategy can run.")
+        acts = settings is not manager.own
+        # The Manager's own server needs a dialect only to decide whether it is shown screenshots.
+        by_name = settings.provider == "openai-compatible" and (acts or manager.view == "auto")
+        if settings.dialect or settings.provider == "local" or by_name:
+            dialects.choose(settings.dialect, settings.model, settings.prompt_file)  # It may raise.
+        if acts and is_text_only(settings):
+            self._text_only_models.append(settings.model)
+        given = self._parts.strong if acts else None
+        async with aclosing(await self._executor.strong(settings, given)) as provider:
             if not (endpoint := getattr(provider, "endpoint", None)):
                 return f"{settings.model} loads."
             from leash.cli.doctor.server import offered_models  # It needs a provider's SDK.
@@ -134,20 +140,11 @@ class Doctor:
             offered = await offered_models(endpoint)
         key = f"the key in {settings.key_variable}" if settings.key_variable else "no key"
         if not offered:
-            raise _Caveat(f"The server is up but lists no models, so {key} is untested.")
+            raise _Warning(f"The server is up but lists no models, so {key} is untested.")
         if settings.model not in offered:
             nearest = suggestion(settings.model, offered[:500])
-            raise _Caveat(f"The server does not list {settings.model}. {nearest:.300}")
+            raise _Warning(f"The server does not list {settings.model}. {nearest:.300}")
         return f"The server offers {settings.model}, asked with {key}."
-
-    def _note_dialect(self, model: str, dialect: Dialect) -> None:
-        if not dialect.needs_screenshot:
-            self._blind.append(model)
-
-    def _charges(self, name: str, model: TextModel) -> bool:
-        if model.ceiling(PRICE_CHECK_PROMPT) is None:
-            self._uncharged.add(name)
-        return name not in self._uncharged
 
     async def _prices(self) -> str:
         ledger, lines, models = self._config.ledger(), [], self._models()
@@ -166,51 +163,48 @@ class Doctor:
         used = {model.casefold() for model in models}
         stray = [name for name in self._config.prices if name.casefold() not in used]
         lines += [f"No model is called {name!r}. {suggestion(name, models)}" for name in stray]
-        said = " ".join(lines) or "There are no models."
-        if stray or "[prices." in said:
-            raise _Caveat(said)
-        return said
+        detail = " ".join(lines) or "There are no models."
+        if stray or "[prices." in detail:
+            raise _Warning(detail)
+        return detail
 
     def _models(self) -> dict[str, tuple[Usage, bool]]:
         """For each model, an empty request and whether anyone would charge for it."""
         config, models = self._config, {}
         if config.weak:
-            charged = self._stamp is not None and config.weak.model not in self._uncharged
-            models[config.weak.model] = Usage(provider="local", model=config.weak.model), charged
+            usage = Usage(provider="local", model=config.weak.model)
+            models[config.weak.model] = usage, self._weak_is_paid
         for settings in filter(None, (config.strong, config.manager.own)):
             usage = Usage(provider=settings.provider_id, model=settings.model)
             models[settings.model] = usage, settings.provider != "local"
         return models
 
     async def _list_tasks(self) -> str:
-        sections = (self._config.tasks, self._config.reference)
-        with scrubbing_keys(self._config):
-            tasks, reference = (
-                loading.load_tasks(section) if section else [] for section in sections
-            )
+        tasks = load_tasks(self._config, self._config.tasks)
+        reference = load_tasks(self._config, self._config.reference)
         envs.check_secrets([*reference, *tasks], environment_of(self._config))
         envs.require_login([*reference, *tasks], self._config.environment)
-        # The first of those on pages, and the first of those on desktops.
+        # Try the first web task and the first desktop task.
         firsts = {"command" in task.setup: task for task in reversed([*reference, *tasks])}
         self._samples = [firsts[on_desktop] for on_desktop in sorted(firsts)]
-        said = f"{len(tasks)} to run, {len(reference or tasks)} to collect from."
+        detail = f"{len(tasks)} to run, {len(reference or tasks)} to collect from."
         if not self._samples:
-            raise _Caveat("The config lists no tasks, so no environment was tried.")
+            raise _Warning("The config lists no tasks, so no environment was tried.")
         by_id = {task.id: task for task in tasks}
         if shared := sum(by_id.get(task.id) == task for task in reference or tasks):
-            raise _Caveat(f"{said} {shared} are in both, which would flatter an evaluation.")
+            raise _Warning(f"{detail} {shared} are in both, which would flatter an evaluation.")
         own = [task for task in reference or tasks if task.setup.keys() & {"url", "command"}]
         unchecked = sum(not Setup.of(task).checked for task in own)
         if unchecked and not self._config.manager.judge:
-            raise _Caveat(
-                f"{said} {unchecked} of those have no check, so label their episodes in "
+            raise _Warning(
+                f"{detail} {unchecked} of those have no check, so label their episodes in "
                 "`leash view` before you fit, or set `judge = true` under [manager]."
             )
-        return said
+        return detail
 
     async def _environment(self, task: Task) -> str:
-        envs.require_vision([task], self._blind)
-        host = self._executor.host(environment_of(self._config), workers=1)
+        envs.require_vision([task], self._text_only_models)
+        host = self._executor.host(environment_of(self._config), 1, self._parts.environment)
         async with aclosing(host), host.open(task) as opened:
             width, height = (await opened.reset()).screen
         return f"{task.id} opens, on a screen of {width} by {height}."
@@ -218,34 +212,34 @@ class Doctor:
     async def _sandbox(self) -> str:
         settings = self._config.environment
         if settings.sandbox_warning:
-            raise _Caveat(settings.sandbox_warning)
+            raise _Warning(settings.sandbox_warning)
         return f"Chromium's sandbox is {'on' if settings.sandbox else 'off, as the config asks'}."
 
     async def _policy(self) -> str:
         path = self._config.policy
         if not path.exists():
-            raise _Caveat(f"There is no {path} yet. `leash collect` and `leash fit` make it.")
+            raise _Warning(f"There is no {path} yet. `leash collect` and `leash fit` make it.")
         policy = Policy.load(path)
         if self._stamp is None:
-            raise _Caveat(f"{path} opens, but there is no weak model to check it against.")
+            raise _Warning(f"{path} opens, but there is no weak model to check it against.")
         if policy.stamp.get("dialect") == "chat":
-            said = self._gateway_policy(policy, self._stamp)
+            detail = self._gateway_policy(policy, self._stamp)
         else:
             policy.check(self._stamp)
-            said = f"{path} was fitted on this weak model, for a budget of {policy.budget:.0%}."
+            detail = f"{path} was fitted on this weak model, for a budget of {policy.budget:.0%}."
         if doubt := doubt_about(policy):
-            raise _Caveat(f"{said} {doubt}")
-        return said
+            raise _Warning(f"{detail} {doubt}")
+        return detail
 
     def _gateway_policy(self, policy: Policy, stamp: dict[str, str]) -> str:
         with needs_extra("serve"):
             from leash.serve.gateway.dialect import PassThrough
 
         policy.check(stamp | {"dialect": PassThrough.name, "prompt": PassThrough.fingerprint})
-        said = f"{self._config.policy} was fitted on this weak model, behind the gateway."
+        detail = f"{self._config.policy} was fitted on this weak model, behind the gateway."
         if self._samples:
-            raise _Caveat(f"{said} It does not hold for `leash run` on the config's tasks.")
-        return said
+            raise _Warning(f"{detail} It does not hold for `leash run` on the config's tasks.")
+        return detail
 
     async def _spending(self) -> str:
         caps, prices = self._config.caps, self._config.ledger().prices
@@ -253,7 +247,7 @@ class Doctor:
         tokens = {"input_tokens": 1, "output_tokens": 1}
         costs = [prices.cost_usd(usage.model_copy(update=tokens)) for usage in paid]
         if None in costs:
-            raise _Caveat("With a price unknown, so is the most that a run can cost.")
+            raise _Warning("With a price unknown, so is the most that a run can cost.")
         if not any(costs):
             self.max_usd = 0.0
             return "Nobody charges for these models."

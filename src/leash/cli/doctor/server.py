@@ -1,4 +1,4 @@
-"""Asks a model server for its list of models, which tries the address and the key for free."""
+"""Listing a server's models, which tests its address and the key at no cost."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from leash.strong.endpoint import ApiClient
 
 
 async def offered_models(endpoint: ApiClient) -> list[str]:
-    """Empty if the server is there but has no such list."""
+    """The server's model ids, which are none if it answers but has no such list."""
     settings = endpoint.settings
     path = "/v1/models" if settings.provider == "anthropic" else "/models"
     options: Any = {"headers": endpoint.headers, "follow_redirects": False}
@@ -19,7 +19,7 @@ async def offered_models(endpoint: ApiClient) -> list[str]:
         return []
     except endpoint.sdk_error as error:
         status = getattr(error, "status_code", None)
-    # Outside the handler, since the server's own words may repeat the key.
+    # Raise outside the handler, since the server's own message may repeat the key.
     if status is None:
         raise LeashError(f"Nothing answers at {settings.url}. Start it, or correct `base_url`.")
     if status == 401 and settings.key_variable:

@@ -1,8 +1,8 @@
-"""An environment that shows recorded screens, and opens the real one only to go somewhere new."""
+"""The environment of a replayed episode."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from typing import Self
 
 from leash.actions import Action
 from leash.errors import EnvironmentBroken
@@ -14,31 +14,30 @@ from leash.runs.transcripts import observation
 from leash.tasks import Task
 
 
-@dataclass(frozen=True)
-class CachedHost:
-    host: EnvironmentHost
-    tape: TaskCache
-    run: Run
+class CachedEnvironment:
+    """Shows recorded screens, and opens the real environment only when the actions are new.
 
-    @asynccontextmanager
-    async def open(self, task: Task) -> AsyncIterator[Environment]:
-        async with AsyncExitStack() as opened:
-            yield _CachedEnvironment(self, task, opened)
+    It serves one episode, and is its own host.
+    """
 
-    async def aclose(self) -> None:
-        """The real host is not ours to close."""
-
-
-class _CachedEnvironment:
-    def __init__(self, source: CachedHost, task: Task, opened: AsyncExitStack) -> None:
-        self._source, self._task, self._opened = source, task, opened
+    def __init__(self, cache: TaskCache, run: Run, host: EnvironmentHost) -> None:
+        self._cache, self._run, self._host = cache, run, host
         self._path: ActionPath = ()
         self._live: Environment | None = None
+
+    @asynccontextmanager
+    async def open(self, task: Task) -> AsyncIterator[Self]:
+        async with AsyncExitStack() as opened:
+            self._open_live = lambda: opened.enter_async_context(self._host.open(task))
+            yield self
+
+    async def aclose(self) -> None:
+        """The runner closes the real host."""
 
     async def reset(self) -> Observation:
         if recorded := self._recorded(()):
             return recorded
-        self._live = await self._opened.enter_async_context(self._source.host.open(self._task))
+        self._live = await self._open_live()
         return await self._live.reset()
 
     async def step(self, actions: Sequence[Action]) -> Observation:
@@ -48,30 +47,28 @@ class _CachedEnvironment:
         return observation
 
     async def score(self) -> float | None:
-        if not self._live and self._path in self._source.tape.scores:
-            return self._source.tape.scores[self._path]
+        if not self._live and self._path in self._cache.scores:
+            return self._cache.scores[self._path]
         return await (await self._catch_up()).score()
 
     def _recorded(self, path: ActionPath) -> Observation | None:
-        seen = None if self._live else self._source.tape.screens.get(path)
-        return observation(self._source.run, seen) if seen else None
+        seen = None if self._live else self._cache.screens.get(path)
+        return observation(self._run, seen) if seen else None
 
     async def _catch_up(self) -> Environment:
+        """The real environment, after it has repeated the actions that were replayed so far."""
         if self._live:
             return self._live
         expected = self._recorded(self._path)
-        self._live = await self._opened.enter_async_context(self._source.host.open(self._task))
+        self._live = await self._open_live()
         found = await self._live.reset()
         for actions in self._path:
             found = await self._live.step(actions)
-        if expected and not _alike(expected, found):
+        if expected and _content(expected) != _content(found):
             raise EnvironmentBroken("The task did not repeat its recording. Run it with --live.")
         return self._live
 
 
-def _alike(one: Observation, other: Observation) -> bool:
-    # Pixels and boxes are left out, because a caret blinks and a ripple fades.
-    def content(seen: Observation) -> object:
-        return seen.instruction, [(e.role, e.name, e.value, e.state) for e in seen.elements]
-
-    return content(one) == content(other)
+def _content(seen: Observation) -> object:
+    """What must repeat. Pixels and boxes are left out, since a caret or an animation moves them."""
+    return seen.instruction, [(e.role, e.name, e.value, e.state) for e in seen.elements]

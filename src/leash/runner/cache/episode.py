@@ -1,4 +1,4 @@
-"""Answers one episode's requests from a tape. It is that episode's journal and its meter."""
+"""The event sink, meter and strong agent of a replayed episode."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -11,16 +11,7 @@ from leash.agent.episode import Agents
 from leash.dialects.base import CUT_OFF
 from leash.errors import LeashError
 from leash.prompt import Generation, Role, Usage
-from leash.protocols import (
-    BillableT,
-    EnvironmentHost,
-    EventSink,
-    Meter,
-    StrongAgent,
-    StrongProvider,
-    TextModel,
-)
-from leash.runner.cache.environment import CachedHost
+from leash.protocols import BillableT, EventSink, Meter, StrongAgent, StrongProvider, TextModel
 from leash.runner.cache.store import CachedAnswer, EpisodePosition, TaskCache
 from leash.runs import Run
 from leash.runs.transcripts import turn
@@ -30,20 +21,22 @@ DeferredRequest = Callable[[], Awaitable[object]]
 
 
 class CachedEpisode:
-    def __init__(self, tape: TaskCache, run: Run, sink: EventSink, meter: Meter) -> None:
-        self._tape, self._run, self._sink, self._meter = tape, run, sink, meter
-        self._cursor = EpisodePosition()
+    """One episode's sink and meter, which answer its model requests from the cache if they can."""
+
+    def __init__(self, cache: TaskCache, run: Run, sink: EventSink, meter: Meter) -> None:
+        self._cache, self._run, self._sink, self._meter = cache, run, sink, meter
+        self._position = EpisodePosition()
         self._skipped: dict[bool, DeferredRequest] = {}
+        """The latest replayed request to a self-hosted model, by whether that is the strong one."""
         self._warming_strong = False
 
     def agents(self, agents: Agents) -> Agents:
-        return replace(agents, strong=agents.strong and _Provider(agents.strong, self))
-
-    def host(self, host: EnvironmentHost) -> EnvironmentHost:
-        return CachedHost(host, self._tape, self._run)
+        """The same agents, with a strong agent that looks in the cache first."""
+        strong = _CachedProvider(agents.strong, self) if agents.strong else None
+        return replace(agents, strong=strong)
 
     def append(self, event: events.Event) -> None:
-        self._cursor.follow(event)
+        self._position.follow(event)
         self._sink.append(event)
 
     def store(self, content: bytes, suffix: str) -> str:
@@ -61,7 +54,7 @@ class CachedEpisode:
     async def recall(self, role: Role, request: DeferredRequest) -> CachedAnswer | None:
         """The recorded answer, billed as replayed, or None if `request` has to be made."""
         strong = role == "strong"
-        answer = self._tape.answers.get(self._cursor.point(role))
+        answer = self._cache.answers.get(self._position.key(role))
         if answer and not (strong or self._has_state(answer)):
             answer = None
         if answer:
@@ -70,12 +63,13 @@ class CachedEpisode:
             if all(bill.usage.self_hosted for bill in answer.bills):
                 self._skipped[strong] = request
         elif skipped := self._skipped.pop(strong, None):
-            # A live model would have the last request cached, and be that much cheaper now.
+            # In a live episode the last request would be in the model's KV cache. Make it now,
+            # unbilled, so that the next one costs what it would have cost live.
             await (self._warm_strong(skipped) if strong else skipped())
         return answer
 
     async def _warm_strong(self, request: DeferredRequest) -> None:
-        """The strong agent pays for its own requests, and this one must not be billed again."""
+        """Make a replayed request unbilled, although the strong agent sends it through `pay`."""
         self._warming_strong = True
         try:
             await request()
@@ -100,28 +94,28 @@ class CachedEpisode:
 
 
 @dataclass(frozen=True)
-class _Provider:
+class _CachedProvider:
     live: StrongProvider
-    player: CachedEpisode
+    episode: CachedEpisode
 
     def agent(self, meter: Meter) -> StrongAgent:
-        return _Agent(self.live.agent(meter), self.player)
+        return _CachedAgent(self.live.agent(meter), self.episode)
 
     def text_model(self) -> TextModel:
         return self.live.text_model()
 
     async def aclose(self) -> None:
-        """The real provider is not ours to close."""
+        """The runner closes the real provider."""
 
 
 @dataclass(frozen=True)
-class _Agent:
+class _CachedAgent:
     live: StrongAgent
-    player: CachedEpisode
+    episode: CachedEpisode
 
     async def propose(self, transcript: Transcript) -> Turn:
         request = partial(self.live.propose, transcript)
-        answer = await self.player.recall("strong", request)
-        if not (answer and isinstance(said := answer.event, events.Proposed)):
+        answer = await self.episode.recall("strong", request)
+        if not (answer and isinstance(proposed := answer.event, events.Proposed)):
             return await request()
-        return replace(turn(said), replayed=True)
+        return replace(turn(proposed), replayed=True)

@@ -1,4 +1,4 @@
-"""Every answer that a task's recorded episodes got, filed under the point where it was asked."""
+"""The recorded screens, scores and model answers of a run, keyed by what led to them."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -14,7 +14,7 @@ ActionPath = tuple[tuple[Action, ...], ...]
 
 
 class EpisodePosition:
-    """Follows an episode's events, recorded or live, to say which point it has reached."""
+    """The point that an episode has reached, worked out from its recorded or live events."""
 
     def __init__(self) -> None:
         self.path: ActionPath = ()
@@ -35,8 +35,8 @@ class EpisodePosition:
                 self._actors += (event.actor,)
                 self._proposals = ()
 
-    def point(self, role: Role) -> Hashable:
-        """All that the role's next answer, and its cost, depend on."""
+    def key(self, role: Role) -> Hashable:
+        """The cache key of the role's next answer: all that it and its cost depend on."""
         if role == "weak":
             return role, self.path, self._actors, self._queried
         drafting = role == "shadow" and self._drafts
@@ -45,29 +45,33 @@ class EpisodePosition:
 
 @dataclass(frozen=True)
 class CachedAnswer:
+    """A model's recorded answer, with the bills for it."""
+
     event: events.Queried | events.Proposed | events.Shadowed
     bills: list[events.Billed]
 
 
 @dataclass
 class TaskCache:
+    """All that the recorded episodes of one task saw and were answered."""
+
     screens: dict[ActionPath, events.Observed] = field(default_factory=dict)
     scores: dict[ActionPath, float | None] = field(default_factory=dict)
     answers: dict[Hashable, CachedAnswer] = field(default_factory=dict)
 
     def add(self, record: EpisodeLog) -> None:
-        cursor = EpisodePosition()
+        position = EpisodePosition()
         bills: defaultdict[Role, list[events.Billed]] = defaultdict(list)
 
         def answered(role: Role, event: events.Queried | events.Proposed | events.Shadowed) -> None:
-            self.answers.setdefault(cursor.point(role), CachedAnswer(event, bills.pop(role, [])))
+            self.answers.setdefault(position.key(role), CachedAnswer(event, bills.pop(role, [])))
 
         for event in record.events:
             match event:
                 case events.Billed():
                     bills[event.role].append(event)
                 case events.Observed():
-                    self.screens.setdefault(cursor.path, event)
+                    self.screens.setdefault(position.path, event)
                 case events.Queried() | events.Proposed(actor="weak"):
                     answered("weak", event)
                 case events.Proposed(actor="strong"):
@@ -75,25 +79,20 @@ class TaskCache:
                 case events.Shadowed():
                     answered("shadow", event)
                 case events.Ended():
-                    self.scores[cursor.path] = event.score if event.origin == "checker" else None
-            cursor.follow(event)
+                    self.scores[position.path] = event.score if event.origin == "checker" else None
+            position.follow(event)
 
 
 class RunCache:
-    """A run's tapes, by task."""
+    """The caches of a run's tasks, by task id."""
 
     def __init__(self, run: Run) -> None:
-        self._tapes: defaultdict[str, TaskCache] = defaultdict(TaskCache)
+        self.tasks: defaultdict[str, TaskCache] = defaultdict(TaskCache)
         for record in run.records():
             self.add(record)
 
-    def __getitem__(self, task_id: str) -> TaskCache:
-        return self._tapes[task_id]
-
     def add(self, record: EpisodeLog) -> None:
-        # A Manager's subgoals change the prompts, and a person may not answer alike twice.
-        guided = record.of(events.Planned) or any(
-            a.actor == "person" for a in record.of(events.Acted)
-        )
-        if record.ended and record.task.repeatable and not guided:
-            self._tapes[record.task.id].add(record)
+        # A Manager's subgoals change the prompts, and a person may answer differently next time.
+        helped = any(acted.actor == "person" for acted in record.of(events.Acted))
+        if record.ended and record.task.repeatable and not (helped or record.of(events.Planned)):
+            self.tasks[record.task.id].add(record)

@@ -1,6 +1,6 @@
-"""What runs on the cluster's nodes. Sessions and environments are known by the caller's keys."""
+"""The Ray actors that run on the nodes. A caller names a session or environment by a key."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -10,24 +10,21 @@ from leash.tasks import Task
 
 
 class ModelActor:
+    """One replica of a model, with a session for each episode that uses it."""
+
     async def start(self, load: Callable[[], Awaitable[WeakModel | StrongProvider]]) -> Any:
-        """Returns the stamp of a weak model."""
+        """Load the model, and return its stamp if it is a weak one."""
         model = await load()
         self._sessions: dict[int, TextModel] = {}
-        self._new_session: Callable[[], TextModel]
-        stamp: Mapping[str, str] = {}
-        if isinstance(model, WeakModel):
-            self._new_session, stamp = model.backend.session, model.backend.stamp
-        else:
-            self._new_session = model.text_model
-        return dict(stamp)
+        self._open = model.backend.session if isinstance(model, WeakModel) else model.text_model
+        return dict(model.backend.stamp) if isinstance(model, WeakModel) else {}
 
-    async def ask(self, key: int, over: Sequence[int], method: str, **arguments: Any) -> Any:
-        """Call on one session, and free the caches of those that are `over`."""
-        for old in over:
+    async def ask(self, key: int, closed: Sequence[int], method: str, **arguments: Any) -> Any:
+        """Call a method of one session, after freeing the caches of the `closed` ones."""
+        for old in closed:
             self._sessions.pop(old, None)
         if key not in self._sessions:
-            self._sessions[key] = self._new_session()
+            self._sessions[key] = self._open()
         return await getattr(self._sessions[key], method)(**arguments)
 
     async def stop(self) -> None:
@@ -35,6 +32,8 @@ class ModelActor:
 
 
 class HostActor:
+    """One environment host, with the environments that are open on it."""
+
     async def start(self, load: Callable[[], EnvironmentHost]) -> None:
         self._host = load()
         self._open: dict[int, tuple[Environment, AsyncExitStack]] = {}
@@ -48,7 +47,7 @@ class HostActor:
         try:
             return await getattr(environment, method)(*arguments)
         except Exception:
-            # The host's own block must see the error, to discard the page and name the fault.
+            # Raise inside the host's context manager, which discards the page and names the fault.
             del self._open[key]
             async with stack:
                 raise

@@ -1,4 +1,4 @@
-"""Joins a Ray cluster, and starts a config's environments and models on it."""
+"""The executor that joins a Ray cluster and starts environments and models on it."""
 
 import logging
 import math
@@ -33,14 +33,14 @@ class RayExecutor(Executor):
     def __init__(self, settings: ClusterSettings) -> None:
         super().__init__()
         self._settings = settings
-        self._ours = not ray.is_initialized()
+        self._owns_connection = not ray.is_initialized()
         on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
-            if self._ours:
+            if self._owns_connection:
                 # The workers' output would land among the results on standard output.
                 ray.init(settings.address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
-            # Ray's own words tell a missing cluster from a missing token.
+            # Ray's message says whether it is the cluster or the token that is missing.
             raise LeashError(
                 f"Cannot join a Ray cluster at {settings.address!r}. Start one with "
                 f"`ray start --head`, or correct `address` in [cluster]. Ray says: {error}"
@@ -54,7 +54,7 @@ class RayExecutor(Executor):
         return f"It has {has.get('CPU', 0):g} CPUs and {has.get('GPU', 0):g} GPUs."
 
     def close(self) -> None:
-        if self._ours:
+        if self._owns_connection:
             ray.shutdown()
 
     def host(
@@ -62,8 +62,8 @@ class RayExecutor(Executor):
     ) -> ClusterHost:
         size = math.ceil(workers / self._settings.episodes_per_host)
         load = partial(Executor().host, settings, workers, given)
-        pool = self._pool("the environment", HostActor, load, size, self._settings.host_cpus, 0)
-        return ClusterHost(pool, self.lost)
+        needs = Replicas.model_construct(replicas=size, cpus=self._settings.host_cpus, gpus=0)
+        return ClusterHost(self._pool("the environment", HostActor, load, needs), self.lost)
 
     async def weak(self, settings: WeakSettings, given: WeakModel | None = None) -> WeakModel:
         if settings.backend != "transformers":
@@ -84,10 +84,10 @@ class RayExecutor(Executor):
     async def _model(
         self, settings: LocalSettings, dialect: Dialect, needs: Replicas, load: Callable[[], object]
     ) -> ClusterModel:
-        gpus = needs.gpus
-        if gpus is None:
-            gpus = settings.device != "cpu" and ray.cluster_resources().get("GPU", 0) > 0
-        pool = self._pool(settings.model, ModelActor, load, needs.replicas, needs.cpus, float(gpus))
+        if needs.gpus is None:
+            has_gpu = settings.device != "cpu" and ray.cluster_resources().get("GPU", 0) > 0
+            needs = needs.model_copy(update={"gpus": float(has_gpu)})
+        pool = self._pool(settings.model, ModelActor, load, needs)
         try:
             await pool.least_busy()
         except BaseException:
@@ -95,21 +95,14 @@ class RayExecutor(Executor):
             raise
         return ClusterModel(pool, dialect)
 
-    def _pool(
-        self,
-        what: str,
-        actor: type,
-        load: Callable[[], object],
-        size: int,
-        cpus: float,
-        gpus: float,
-    ) -> Pool:
-        # Spread out, so that one node's death costs the least.
+    def _pool(self, what: str, actor: type, load: Callable[[], object], needs: Replicas) -> Pool:
+        # Spread the actors out, so that a node that dies takes as few as possible with it.
+        cpus, gpus = needs.cpus, needs.gpus or 0
         place = ray.remote(num_cpus=cpus, num_gpus=gpus, scheduling_strategy="SPREAD")
         what = f"{what} (with {cpus:g} CPUs and {gpus:g} GPUs)"
-        return Pool(what, place(actor), load, size, self._settings.start_timeout_s)
+        return Pool(what, place(actor), load, needs.replicas, self._settings.start_timeout_s)
 
 
 def _portable(settings: LocalSettings) -> Any:
-    """Prompts are written here, so nodes need no prompt file."""
+    """The settings without their prompt file, which nodes lack. Prompts are built here."""
     return settings.model_copy(update={"prompt_file": None})

@@ -1,4 +1,4 @@
-"""Like actors, of which the least busy is lent out and a lost one is replaced."""
+"""A pool of identical Ray actors."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,23 +14,27 @@ STOP_TIMEOUT_S = 10
 
 
 class ActorLost(Exception):
-    """Its process or its node died."""
+    """An actor's process or node died."""
 
 
 @dataclass(eq=False)
 class Member:
+    """An actor of a pool, with the keys of the sessions or environments that use it."""
+
     actor: Any
     users: set[int] = field(default_factory=set)
-    over: list[int] = field(default_factory=list)
-    """Users who have left, of whom the actor has not yet been told."""
+    closed: list[int] = field(default_factory=list)
+    """The keys of closed sessions that the actor has not yet been told about."""
 
 
 class Pool:
+    """Starts identical actors, hands out the least busy one, and replaces any that is lost."""
+
     def __init__(
         self, what: str, actor_class: Any, load: Callable[[], object], size: int, timeout_s: float
     ) -> None:
-        """Each actor is started with `load`. `what` names them, with their needs, in errors."""
-        self.greeting: Any = None
+        """Each actor is started with `load`. `what` describes the actors in error messages."""
+        self.stamp: Any = None
         """What the first actor's `start` returned."""
         self._what, self._class, self._load, self._timeout_s = what, actor_class, load, timeout_s
         self._members: set[Member] = set()
@@ -41,7 +45,7 @@ class Pool:
             self._spawn()
 
     async def least_busy(self) -> Member:
-        """Work begins with the first actor that is ready, and spreads as more come up."""
+        """The ready actor with the fewest users. It waits only while none is ready."""
         while not self._ready:
             if not self._starting:
                 raise self._failure
@@ -81,9 +85,9 @@ class Pool:
     async def _start(self, member: Member, attempts: int) -> None:
         try:
             async with asyncio.timeout(self._timeout_s):
-                greeting = await self.call(member, "start", self._load)
-            if self.greeting not in (None, greeting):
-                raise LeashError(f"Nodes differ in {self._what}: {self.greeting} and {greeting}.")
+                stamp = await self.call(member, "start", self._load)
+            if self.stamp not in (None, stamp):
+                raise LeashError(f"Nodes differ in {self._what}: {self.stamp} and {stamp}.")
         except ActorLost:
             if attempts > 1:
                 self._spawn(attempts - 1)
@@ -95,7 +99,7 @@ class Pool:
         except Exception as error:
             self._failure = error
         else:
-            self.greeting = greeting
+            self.stamp = stamp
             self._ready.append(member)
             return
         self._discard(member)

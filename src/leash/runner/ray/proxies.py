@@ -1,11 +1,12 @@
-"""A host and a model as the loop knows them, whose work is done by a pool of actors."""
+"""A host and a model that forward the loop's calls to a pool of actors."""
 
 import itertools
 import weakref
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from leash.actions import Action
 from leash.errors import EnvironmentBroken, ModelBroken
@@ -22,18 +23,22 @@ _keys = itertools.count()
 
 
 class ClusterHost:
+    """An environment host whose environments run on actors.
+
+    It keeps in `lost` the tasks whose latest environment went down with its actor.
+    """
+
     def __init__(self, pool: Pool, lost: set[str]) -> None:
-        """It keeps in `lost` the tasks whose latest environment went down with its actor."""
         self._pool, self._lost = pool, lost
 
     @asynccontextmanager
-    async def open(self, task: Task) -> AsyncIterator["_Environment"]:
+    async def open(self, task: Task) -> AsyncIterator["_ClusterEnvironment"]:
         self._lost.discard(task.id)
         member, key = await self._pool.least_busy(), next(_keys)
         member.users.add(key)
         try:
             await self._pool.call(member, "open", key, task)
-            yield _Environment(self._pool, member, key)
+            yield _ClusterEnvironment(partial(self._pool.call, member, "ask", key))
         except ActorLost as error:
             self._lost.add(task.id)
             raise EnvironmentBroken("The cluster lost the worker that held the screen.") from error
@@ -47,37 +52,32 @@ class ClusterHost:
 
 
 @dataclass(frozen=True)
-class _Environment:
-    pool: Pool
-    member: Member
-    key: int
+class _ClusterEnvironment:
+    ask: Callable[..., Awaitable[Any]]
 
     async def reset(self) -> Observation:
-        seen: Observation = await self.pool.call(self.member, "ask", self.key, "reset")
-        return seen
+        return cast(Observation, await self.ask("reset"))
 
     async def step(self, actions: Sequence[Action]) -> Observation:
-        seen: Observation = await self.pool.call(self.member, "ask", self.key, "step", actions)
-        return seen
+        return cast(Observation, await self.ask("step", actions))
 
     async def score(self) -> float | None:
-        score: float | None = await self.pool.call(self.member, "ask", self.key, "score")
-        return score
+        return cast(float | None, await self.ask("score"))
 
 
 @dataclass(frozen=True)
 class ClusterModel:
-    """Serves as a weak backend and as a strong provider."""
+    """A model whose replicas run on actors. It serves as a weak backend or a strong provider."""
 
     pool: Pool
     dialect: Dialect
 
     @property
     def stamp(self) -> dict[str, str]:
-        return dict(self.pool.greeting)
+        return dict(self.pool.stamp)
 
-    def session(self) -> "_Session":
-        return _Session(self.pool)
+    def session(self) -> "_ClusterSession":
+        return _ClusterSession(self.pool)
 
     text_model = session
 
@@ -88,8 +88,11 @@ class ClusterModel:
         await self.pool.aclose()
 
 
-class _Session:
-    """Stays with the replica that has its cache. Prompts are whole, so any other can take over."""
+class _ClusterSession:
+    """A session that stays with the replica that has its KV cache.
+
+    Each prompt is complete, so any other replica can take over if that one dies.
+    """
 
     def __init__(self, pool: Pool) -> None:
         self._pool, self._key = pool, next(_keys)
@@ -106,13 +109,11 @@ class _Session:
 
     async def _ask(self, method: str, **arguments: Any) -> Generation:
         for _ in range(ATTEMPTS):
-            member = self._member = self._member or await self._join()
-            over, member.over = member.over, []
+            self._member = self._member or await self._join()
+            closed, self._member.closed = self._member.closed, []
+            ask = partial(self._pool.call, self._member, "ask", self._key, closed)
             try:
-                generation: Generation = await self._pool.call(
-                    member, "ask", self._key, over, method, **arguments
-                )
-                return generation
+                return cast(Generation, await ask(method, **arguments))
             except ActorLost:
                 self._member = None
         raise ModelBroken(f"{ATTEMPTS} replicas in turn died on one request. Do they lack memory?")
@@ -125,6 +126,6 @@ class _Session:
 
 
 def _leave(member: Member, key: int) -> None:
-    # The garbage collector may call this at any moment, when Ray must not be called.
+    # The garbage collector may call this at any moment, so it must not call Ray.
     member.users.discard(key)
-    member.over.append(key)
+    member.closed.append(key)
