@@ -1,7 +1,7 @@
 """The same features through each interface: `python -m benchmarks.interfaces`.
 
 "library" calls leash in a process that has imported it, and "script" runs the same code in a new
-one, which is the fair peer of "cli". Inputs are simulated, and models answer at once.
+one, which is the fair comparison for "cli". Inputs are simulated, and models answer at once.
 """
 
 import argparse
@@ -38,15 +38,15 @@ from tests.report.made_up import evaluation
 INTERFACES = "library", "script", "cli", "http"
 ROOT = Path(__file__).parents[1]
 STAND_INS = """
-import leash.envs, leash.weak, tests.runner.stand_in, tests.scripted
-leash.weak.load = tests.runner.stand_in.Waiting().load
-leash.envs.host = lambda settings: tests.scripted.Buttons()
+import tests.runner.stand_in, tests.scripted
+parts = {"weak": tests.runner.stand_in.Waiting().as_weak(), "environment": tests.scripted.Buttons()}
 """
 RUN = """
-import asyncio, leash.config, leash.runner, leash.strategies.arms as arms
+import asyncio, leash.config, leash.runner, leash.strategies.registry, leash.tasks.loading
 async def play(config):
-    async with leash.runner.Runner(config, Path("{new}")) as runner:
-        await runner.play(arms.WEAK, leash.envs.tasks(config.tasks))
+    tasks = leash.tasks.loading.load_tasks(config.tasks)
+    async with leash.runner.Runner(config, Path("{new}"), **parts) as runner:
+        await runner.play(leash.strategies.registry.WEAK, tasks)
 asyncio.run(play(leash.config.load_config(Path("leash.toml"))))
 """
 # Each feature's code for the library, and its command line. {new} is a path not yet used.
@@ -64,18 +64,19 @@ FEATURES = {
         "report run",
     ),
     "headroom": (
-        "from leash.headroom import Headroom, pairs_from_table\n"
+        "from leash.evaluation.headroom import Headroom, pairs_from_table\n"
         'Headroom.of(pairs_from_table(Path("scores.csv"), "weak", "strong"))',
         "headroom scores.csv --weak weak --strong strong",
     ),
     "run": (RUN, "run --strategy weak --out {new}"),
     "doctor": (
-        "import asyncio, leash.doctor\n"
-        'asyncio.run(leash.doctor.Doctor().examine(Path("leash.toml")))',
+        "import asyncio, leash.cli.doctor\n"
+        "doctor = leash.cli.doctor.Doctor(parts=leash.cli.Parts(**parts))\n"
+        'asyncio.run(doctor.examine(Path("leash.toml")))',
         "doctor",
     ),
     "init": (
-        'import leash.presets; leash.presets.write("laptop", Path("{new}"))',
+        'import leash.cli.presets; leash.cli.presets.write("laptop", Path("{new}"))',
         "init --config {new}",
     ),
     "--help": (None, "--help"),
@@ -86,7 +87,7 @@ SIZES = {
     "large": {"bank": (500, 10, 2048), "evaluated": 250, "rows": 50_000, "tasks": 200, "page": 500},
 }
 EPISODES = 10
-"""In each timing of a door."""
+"""How many episodes one timing of an endpoint plays."""
 
 
 def write_inputs(size, seed):
@@ -104,7 +105,8 @@ def write_inputs(size, seed):
 
 def offline_jobs(feature):
     code, command = FEATURES[feature]
-    opening = "import leash; from pathlib import Path\n" + STAND_INS * (feature in WITH_MODELS)
+    opening = "import leash; from pathlib import Path\n"
+    opening += STAND_INS if feature in WITH_MODELS else "parts = {}\n"
 
     def fresh(text):
         return text.format(new=uuid.uuid4().hex)
@@ -118,7 +120,8 @@ def offline_jobs(feature):
         yield "library", lambda: exec(opening + fresh(code), {})
         yield "script", lambda: python(fresh(code))
     if command:
-        yield "cli", lambda: python("import leash.cli; leash.cli.main()", *fresh(command).split())
+        program = "import leash.cli; leash.cli.main(leash.cli.Parts(**parts))"
+        yield "cli", lambda: python(program, *fresh(command).split())
 
 
 async def episode_in_process(sessions, requests):
@@ -133,11 +136,11 @@ async def episode_in_process(sessions, requests):
 async def chat_in_process(conversations, requests):
     for _, body, _ in requests:
         request = ChatRequest(**body)
-        clues = RequestFingerprint(request, read_messages(request, max_megapixels=1))
-        await conversations.answer(clues, None, retry=False, key=None)
+        fingerprint = RequestFingerprint(request, read_messages(request, max_megapixels=1))
+        await conversations.answer(fingerprint, None, retry=False, key=None)
 
 
-def door_jobs(loop, port, in_process, script):
+def endpoint_jobs(loop, port, in_process, script):
     def job(play):
         for _ in range(EPISODES):
             loop.run(play(script()))
@@ -191,7 +194,7 @@ def rows(options, folder, port):
                     if name == "small" or feature not in WITHOUT_INPUT:
                         yield feature, name, measure(offline_jobs(feature), options)
             for feature, (in_process, script, amount) in () if options.cpu else endpoints.items():
-                jobs = door_jobs(loop, port, in_process, partial(script, amount))
+                jobs = endpoint_jobs(loop, port, in_process, partial(script, amount))
                 yield feature, name, measure(jobs, options, per=EPISODES * serve.STEPS)
         loop.run(sessions.aclose())
 

@@ -18,7 +18,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
-from unittest import mock
 
 import psutil
 
@@ -30,7 +29,7 @@ from leash.runner.policies import fit_policy, gather
 from leash.runs import Run
 from leash.strategies.registry import WEAK
 from leash.tasks import loading
-from tests.runner.killing import REPLY, Ordeal
+from tests.runner.killing import REPLY, CommandKiller
 from tests.runner.ray import nodes
 from tests.runner.rig import tasks
 from tests.runner.stand_in import Waiting
@@ -68,8 +67,7 @@ class Counter:
 
 
 def stand_ins(wait_s=0.0, screenshot_bytes=0):
-    mock.patch("leash.models.load", Waiting(wait_s).load).start()
-    mock.patch("leash.envs.host", lambda settings: Counter(screenshot_bytes)).start()
+    return {"weak": Waiting(wait_s).as_weak(), "environment": Counter(screenshot_bytes)}
 
 
 async def timed(runner, name, suite):
@@ -82,16 +80,15 @@ async def timed(runner, name, suite):
     return steps / wall, 1000 * cpu / steps
 
 
-def sitting(job, out, episodes, steps):
+def measure_job(job, out, episodes, steps):
     """The CPU seconds after the imports, and the peak MiB, of a job in a process of its own."""
 
     async def play():
         config = parse_config(STAND_IN | {"episode": {"weak_steps": steps}})
-        async with Runner(config, out, workers=8) as runner:
+        async with Runner(config, out, workers=8, **stand_ins()) as runner:
             records = await runner.play(WEAK, tasks(episodes))
         assert all(len(record.of(events.Acted)) == steps for record in records)
 
-    stand_ins()
     cpu = time.process_time()
     if job == "fit":
         fit_policy(gather([out])[0], Config()).save(out / "policy.leash")
@@ -109,7 +106,7 @@ def size(folder):
         for job in ("run", "resume", "fit", "report"):
             runs = [folder / f"{episodes}-{steps}-{attempt}" for attempt in range(3)]
             with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as process:
-                done = [process.submit(sitting, job, run, episodes, steps) for run in runs]
+                done = [process.submit(measure_job, job, run, episodes, steps) for run in runs]
             cpu_s, peak_mb = zip(*(one.result() for one in done), strict=True)
             print(
                 f"{episodes:6} x {steps:4} steps {job:6}: {median(cpu_s):.2f} CPU s "
@@ -120,10 +117,12 @@ def size(folder):
 
 def ray(folder):
     async def measure(address, workers, wait_s):
-        stand_ins(wait_s, screenshot_bytes=200_000)
+        parts = stand_ins(wait_s, screenshot_bytes=200_000)
         cluster = {"address": address, "weak": {"replicas": 2}, "episodes_per_host": 16}
         config = parse_config(STAND_IN | {"episode": {"weak_steps": 3}, "cluster": cluster})
-        async with Runner(config, folder / f"{workers}-{wait_s}", workers=workers) as runner:
+        async with Runner(
+            config, folder / f"{workers}-{wait_s}", workers=workers, **parts
+        ) as runner:
             await timed(runner, "warm-up", tasks(workers))
             rounds = 1 if workers == 1 else 2
             return [await timed(runner, f"try-{n}", tasks(rounds * workers)) for n in range(3)]
@@ -155,7 +154,7 @@ def pages(folder):
     async def measure():
         config = parse_config(STAND_IN | {"tasks": {"seeds": [0]}, "episode": {"weak_steps": 6}})
         suite = loading.load_tasks(config.tasks)
-        async with Runner(config, folder, workers=4) as runner:
+        async with Runner(config, folder, workers=4, weak=Waiting().as_weak()) as runner:
             await runner.play(WEAK, suite[:4])
             for attempt in range(3):
                 before, own = browser()[0], time.process_time()
@@ -170,19 +169,18 @@ def pages(folder):
                     flush=True,
                 )
 
-    mock.patch("leash.models.load", Waiting().load).start()
     asyncio.run(measure())
 
 
 def kills(folder):
     with ChatServer(REPLY) as server:
-        ordeal = Ordeal(folder, server, seeds=25)
+        killer = CommandKiller(folder, server, seeds=25)
         for command, count in (("collect", 15), ("fit", 8), ("run", 15), ("serve", 12)):
             for _ in range(count):
-                ordeal.kill(command)
-            ordeal.finish(command)
-            print(f"{ordeal.kills} kills, through {command}: nothing lost", flush=True)
-    print(f"The server charged ${ordeal.charged_usd:.4f}. The logs hold {ordeal.spending}.")
+                killer.kill(command)
+            killer.finish(command)
+            print(f"{killer.kills} kills, through {command}: nothing lost", flush=True)
+    print(f"The server charged ${killer.charged_usd:.4f}. The logs hold {killer.spending}.")
 
 
 if __name__ == "__main__":

@@ -39,10 +39,11 @@ def real_data():
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
+def world(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "leash.toml").write_text(CONFIG)
-    return World(monkeypatch)
+    by_name = request.path.parent.name == "evaluation" or "the_demo" in request.node.name
+    return World(monkeypatch if by_name else None)
 
 
 @pytest.fixture
@@ -53,22 +54,33 @@ def paid(world, tmp_path):
 
 
 @pytest.fixture
-def attempt():
+def invoke_json(request):
+    """Runs a command with --json, and with the parts of the test's `world` if it has one."""
+
+    def invoke(line):
+        parts = request.getfixturevalue("world").parts if "world" in request.fixturenames else None
+        return CliRunner().invoke(app, [*line.split(), "--json"], obj=parts, catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.fixture
+def attempt(invoke_json):
     """Runs a command that may end with errors, and returns its JSON with its `notes`."""
 
     def invoke(line):
-        result = CliRunner().invoke(app, [*line.split(), "--json"], catch_exceptions=False)
+        result = invoke_json(line)
         return json.loads(result.stdout or "{}") | {"notes": result.stderr}
 
     return invoke
 
 
 @pytest.fixture
-def cli():
+def cli(invoke_json):
     """Runs a command and returns its JSON. A LeashError comes through as it is."""
 
     def invoke(line):
-        result = CliRunner().invoke(app, [*line.split(), "--json"], catch_exceptions=False)
+        result = invoke_json(line)
         assert result.exit_code == 0, result.stderr
         return json.loads(result.stdout)
 
@@ -83,5 +95,5 @@ def fitted(world, cli):
 
 
 @pytest.fixture
-def rig(tmp_path, monkeypatch):
-    return Rig(tmp_path / "run", monkeypatch)
+def rig(tmp_path):
+    return Rig(tmp_path / "run")

@@ -8,7 +8,9 @@ import re
 import zlib
 
 import numpy as np
+from typer.testing import CliRunner
 
+from leash.cli import Parts, app
 from leash.prompt import Generation, Usage
 from leash.tasks import Task
 from tests.scripted import WIDTH, Buttons, Model
@@ -72,18 +74,30 @@ class PaidAgent(Agent):
 
 
 class World:
-    def __init__(self, monkeypatch):
+    """The parts that commands are given. A test may replace one, or set it to None for the real."""
+
+    def __init__(self, monkeypatch=None):
         self.weak = Agent("weak", {"easy"}, 0.01)
         self.strong = Agent("strong", {"easy", "hard"}, 0.2)
-        self.host = Buttons()
+        self.host, self.tasks = Buttons(), tasks
+        if monkeypatch:
 
-        async def load_weak(settings):
-            return self.weak.as_weak()
+            async def load_weak(settings):
+                return self.weak.as_weak()
 
-        monkeypatch.setattr("leash.models.load", load_weak)
-        monkeypatch.setattr("leash.strong.load", lambda settings: self.strong)
-        monkeypatch.setattr("leash.envs.host", lambda settings: self.host)
-        monkeypatch.setattr("leash.tasks.loading.load_tasks", tasks)
+            monkeypatch.setattr("leash.models.load", load_weak)
+            monkeypatch.setattr("leash.strong.load", lambda settings: self.strong)
+            monkeypatch.setattr("leash.envs.host", lambda settings: self.host)
+            monkeypatch.setattr("leash.tasks.loading.load_tasks", tasks)
+            self.tasks = None
+
+    @property
+    def parts(self):
+        return Parts(self.host, self.weak.as_weak(), self.strong, self.tasks)
+
+    def invoke(self, line, typed=None):
+        """Run a command with these parts, and return Click's result."""
+        return CliRunner().invoke(app, line, typed, obj=self.parts, catch_exceptions=False)
 
 
 CONFIG = """

@@ -4,11 +4,9 @@ from pathlib import Path
 from unittest.mock import AsyncMock
 
 import pytest
-from typer.testing import CliRunner
 
 import leash
 from leash import LeashError, events
-from leash.cli import app
 from leash.errors import EnvironmentBroken
 from leash.runs import Run
 from leash.tasks import Task
@@ -21,20 +19,22 @@ def configure(old, new):
 
 def test_by_default_leash_matches_the_strong_agent_and_skips_what_it_cannot_rescue(fitted, cli):
     result = cli("eval")
-    weak, strong, ours, lot = (
+    weak, strong, ours, random = (
         result["strategies"][n] for n in ("weak", "strong", "leash", "random")
     )
     assert (result["run"], result["tasks"]) == ("runs/eval", 18)
     assert (weak["success"], weak["escalation_rate"]) == (0.5, 0)
     assert ours["success"] == pytest.approx(strong["success"], abs=0.06)
     assert ours["model_s"] < 0.6 * strong["model_s"]
-    assert lot["escalation_rate"] == ours["escalation_rate"] and lot["success"] < ours["success"]
+    assert (
+        random["escalation_rate"] == ours["escalation_rate"] and random["success"] < ours["success"]
+    )
     assert (ours["cost_usd"], ours["errors"]) == (None, 0)
     assert Path(result["report"]).exists()
 
 
 def test_the_demo_does_all_of_it_and_prints_a_table(world):
-    result = CliRunner().invoke(app, "demo -c leash.toml", catch_exceptions=False)
+    result = world.invoke("demo -c leash.toml")
     verdict, table, _ = result.stdout.split("\n\n")
     assert "leash saves model time" in verdict.splitlines()[0]
     rows = [line.split()[0] for line in table.splitlines() if "%" in line]
@@ -153,13 +153,11 @@ def test_shuffled_handoffs_escalate_the_same_tasks(fitted, cli):
 
 
 def test_run_repeats_real_actions_only_when_told_to(world, cli, monkeypatch):
-    monkeypatch.setattr(
-        "leash.tasks.loading.load_tasks", lambda _: [Task(id="buy", instruction="Do easy task.")]
-    )
+    world.tasks = lambda _: [Task(id="buy", instruction="Do easy task.")]
     with monkeypatch.context() as crashing:
         crashing.setattr("tests.scripted._Page.score", AsyncMock(side_effect=EnvironmentBroken))
-        assert CliRunner().invoke(app, "run --strategy weak").exit_code == 1
-    held = CliRunner().invoke(app, "run --strategy weak")
+        assert world.invoke("run --strategy weak").exit_code == 1
+    held = world.invoke("run --strategy weak")
     assert "--retry" in held.stderr and world.host.clicked == ["a", "win"]
     assert cli("run --strategy weak --retry")["strategies"]["weak"]["success"] == 1
 
@@ -178,10 +176,10 @@ def test_refits_keep_the_budget_that_fit_was_given(fitted, cli):
 
 
 def test_fit_says_when_the_config_will_override_its_budget(fitted):
-    assert "overrides" not in CliRunner().invoke(app, "fit --budget 0.1").stderr
+    assert "overrides" not in fitted.invoke("fit --budget 0.1").stderr
     configure("[weak]", 'budget = "match"\n[weak]')
-    assert "overrides" in CliRunner().invoke(app, "fit --budget 0.1").stderr
-    assert "overrides" not in CliRunner().invoke(app, "fit --budget match").stderr
+    assert "overrides" in fitted.invoke("fit --budget 0.1").stderr
+    assert "overrides" not in fitted.invoke("fit --budget match").stderr
 
 
 def test_fit_writes_into_a_folder_and_never_over_a_bank(fitted, cli):

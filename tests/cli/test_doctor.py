@@ -8,11 +8,10 @@ import pytest
 from typer.testing import CliRunner
 
 from leash import LeashError
-from leash.cli import app, presets
+from leash.cli import Parts, app, presets
 from leash.config import load_config
 from leash.models.weak_model import WeakModel
 from leash.serve.gateway.dialect import PassThrough
-from leash.strong import load as load_strong
 from tests import scripted
 from tests.standins.anthropic import AnthropicServer
 from tests.standins.openai import ChatServer
@@ -36,13 +35,15 @@ FREE = '[prices."acme-1"]\ninput = 0\noutput = 0\n'
 @pytest.fixture
 def doctor(rig, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("leash.strong.load", load_strong)
+    rig.strong = None
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
 
     def run(strong, more="", base=BASE):
         section = "".join(f"{key} = {json.dumps(value)}\n" for key, value in strong.items())
         (tmp_path / "leash.toml").write_text(f"{base}[strong]\n{section}{more}")
-        result = CliRunner().invoke(app, ["doctor", "--json"], catch_exceptions=False)
+        result = CliRunner().invoke(
+            app, ["doctor", "--json"], obj=Parts(**rig.parts), catch_exceptions=False
+        )
         found = json.loads(result.stdout)
         assert result.exit_code == (not found["ok"])
         return found | {c["name"]: f"{c['status']}: {c['detail']}" for c in found["checks"]}
@@ -175,8 +176,8 @@ LOCAL = {"provider": "local", "model": "scripted", "dialect": "dom"}
 
 
 @pytest.fixture
-def on_own_tasks(doctor, rig, monkeypatch):
-    monkeypatch.setattr("leash.strong.load", lambda settings: rig.weak)
+def on_own_tasks(doctor, rig):
+    rig.strong = rig.weak
 
     def run(instruction="Look.", environment=""):
         Path("tasks.csv").write_text(f"instruction,url\nFirst.,a.example\n{instruction},b.example")

@@ -3,10 +3,8 @@
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from leash import LeashError
-from leash.cli import app
 from leash.runs import Run
 from tests import scripted
 from tests.cli.test_commands import configure
@@ -14,9 +12,9 @@ from tests.world import tasks
 
 
 @pytest.fixture
-def at_a_terminal(monkeypatch):
+def at_a_terminal(world, monkeypatch):
     monkeypatch.setattr("leash.cli.session.has_terminal", lambda: True)
-    return lambda line, answer: CliRunner().invoke(app, line, answer, catch_exceptions=False)
+    return world.invoke
 
 
 def test_nothing_is_paid_once_no_fit_is_possible(paid, cli):
@@ -80,7 +78,7 @@ def test_a_policy_that_hands_over_every_task_is_not_paid_for_again(with_policy, 
     assert ours == strong | {"spent_usd": 0} and strong["spent_usd"] == pytest.approx(0.54)
     assert all(bill.replayed for r in Run("runs/eval").records("leash") for bill in r.bills)
     logs = [record.log for record in Run("runs/eval").records()]
-    assert "leash acts as strong does" in CliRunner().invoke(app, "eval").stdout
+    assert "leash acts as strong does" in with_policy.invoke("eval").stdout
     assert [record.log for record in Run("runs/eval").records()] == logs
 
 
@@ -109,8 +107,8 @@ def test_a_lottery_that_draws_no_task_is_the_weak_agent(with_policy, cli):
     assert cli("eval")["copies"] == {"random": "weak"}
 
 
-def test_a_copy_follows_its_original_from_an_error_to_its_end(with_policy, attempt, monkeypatch):
-    monkeypatch.setattr("leash.tasks.loading.load_tasks", lambda settings: tasks(settings)[:4])
+def test_a_copy_follows_its_original_from_an_error_to_its_end(with_policy, attempt):
+    with_policy.tasks = lambda settings: tasks(settings)[:4]
     with Path("leash.toml").open("a") as config:
         config.write("[caps]\nepisode_usd = 0.015\n")
     assert attempt("eval --strategy leash")["strategies"]["leash"]["errors"] == 4

@@ -7,16 +7,14 @@ import pytest
 from typer.testing import CliRunner
 
 import leash
-from leash import LeashError, envs
+from leash import LeashError
 from leash.actions import Click, Finish
 from leash.cli import app, main, results
 from leash.cli.task_args import read
 from leash.config import parse_config
 from leash.events import Acted, Ended, Started
 from leash.runs import EpisodeLog
-from leash.strong import load as load_strong
 from leash.tasks import Task
-from leash.tasks.loading import load_tasks as real_tasks
 from tests.world import CONFIG
 
 SHOP = {"tasks": {"url": "shop.example"}}
@@ -25,15 +23,11 @@ OWN_DISPLAY = {"environment": {"display": ":0"}}
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
-def invoke(*words):
-    return CliRunner().invoke(app, words, catch_exceptions=False)
-
-
 @pytest.fixture
-def answering(world, monkeypatch):
+def answering(world):
     """Sets the weak agent's reply to each of the two tasks in tasks.csv."""
     Path("tasks.csv").write_text("id,instruction,url\nfigs,Price?,a.example\nkiwi,Buy,a.example")
-    monkeypatch.setattr("leash.tasks.loading.load_tasks", real_tasks)
+    world.tasks = None
 
     def answer(figs, kiwi):
         world.weak.generate = lambda p: world.weak.feed(p, figs if "Price?" in p.text else kiwi)
@@ -126,19 +120,19 @@ def test_a_text_only_model_is_not_sent_to_a_desktop(world, cli):
         cli("run Save --command mousepad --strategy weak")
 
 
-def test_answers_are_shown_as_plain_text(answering):
+def test_answers_are_shown_as_plain_text(world, answering):
     answering(r'done "5.50\u001b[2J\nEnding: x"', "done")
-    shown = invoke("run", "tasks.csv", "--strategy", "weak").stdout
+    shown = world.invoke("run tasks.csv --strategy weak").stdout
     assert "Answer to figs: 5.50 [2J Ending: x\n" in shown and "kiwi" not in shown
 
 
-def test_an_answer_that_the_locale_cannot_spell_is_still_shown(answering, monkeypatch):
+def test_an_answer_that_the_locale_cannot_spell_is_still_shown(world, answering, monkeypatch):
     answering('done "Crème"', "done")
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("sys.argv", ["leash", "run", "tasks.csv", "--strategy", "weak"])
     monkeypatch.setattr("sys.stdout", narrow := io.TextIOWrapper(io.BytesIO(), "ascii"))
     with pytest.raises(SystemExit, match="0"):
-        main()
+        main(world.parts)
     assert rb"Cr\xe8me" in narrow.buffer.getvalue()
 
 
@@ -160,12 +154,12 @@ def test_a_missing_policy_leaves_no_run_behind(world, cli):
     assert not Path("runs").exists()
 
 
-def test_an_interrupted_task_names_the_folder_that_resumes_it(world, monkeypatch):
+def test_an_interrupted_task_names_the_folder_that_resumes_it(world):
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(envs, "host", interrupt)
-    result = invoke("run", "Buy", "--url", "shop.example", "--strategy", "weak")
+    world.host.open = interrupt
+    result = world.invoke("run Buy --url shop.example --strategy weak")
     [folder] = Path("runs").iterdir()
     assert result.exit_code == 130 and f"--out {folder}" in result.stderr
 
@@ -177,11 +171,11 @@ def test_matching_without_strong_outcomes_names_the_command_that_collects_them(w
 
 
 def test_the_version_is_told():
-    assert invoke("--version").stdout == f"leash {leash.__version__}\n"
+    assert CliRunner().invoke(app, "--version").stdout == f"leash {leash.__version__}\n"
 
 
 def test_collect_finds_a_missing_key_before_the_weak_agent_starts(world, cli, monkeypatch):
-    monkeypatch.setattr("leash.strong.load", load_strong)
+    world.strong = None
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     Path("leash.toml").write_text(CONFIG.replace('"local"', '"anthropic"'))
     with pytest.raises(LeashError, match="ANTHROPIC_API_KEY"):

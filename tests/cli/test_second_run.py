@@ -9,7 +9,6 @@ import pytest
 
 from leash import LeashError
 from leash.errors import EnvironmentBroken, RunCapReached
-from leash.tasks.loading import load_tasks as real_tasks
 from tests import scripted
 
 RUN = "run tasks.csv --strategy weak"
@@ -46,7 +45,7 @@ def orders(world, monkeypatch):
         return 1.0
 
     monkeypatch.setattr(scripted._Page, "score", score)
-    monkeypatch.setattr("leash.tasks.loading.load_tasks", real_tasks)
+    world.tasks = None
     models = Path("leash.toml").read_text().split("[reference]")[0]
     Path("leash.toml").write_text(models + '[tasks]\nfile = "tasks.csv"\n')
     write("abc")

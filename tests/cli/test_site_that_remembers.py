@@ -6,9 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import leash
-from leash.envs import host as real_host
 from leash.runs import Run
-from leash.tasks.loading import load_tasks as real_tasks
 from tests.envs.rig import Site, needs_chromium
 from tests.world import PAID
 
@@ -31,7 +29,7 @@ output = 0
 
 
 @pytest.fixture
-def shop(paid, monkeypatch):
+def shop(paid):
     """The weak agent cancels the easy orders, and the strong agent all of them."""
     site, cancelled = Site(), Path("cancelled").absolute()
     cancelled.mkdir()
@@ -66,8 +64,7 @@ def shop(paid, monkeypatch):
     site.pages |= {"/order": order, "/cancel": cancel, "/stateless": "<a href=/cancel?x>Cancel</a>"}
     play(paid.weak)
     play(paid.strong)
-    monkeypatch.setattr("leash.envs.host", real_host)
-    monkeypatch.setattr("leash.tasks.loading.load_tasks", real_tasks)
+    paid.host, paid.tasks = None, None
     Path("leash.toml").write_text(PAID.split("[reference]")[0] + FILES)
     yield write
     site.close()

@@ -59,7 +59,7 @@ def survivors(pids):
     return asyncio.run(rig.survivors(processes))
 
 
-class Ordeal:
+class CommandKiller:
     def __init__(self, folder, server, seeds):
         """`server` is a ChatServer that answers with REPLY. Each seed makes three tasks."""
         self.folder, self.server, self.seeds = folder, server, seeds
@@ -73,7 +73,7 @@ class Ordeal:
         more = {"KILL_AT": kill_at, "KILL_DELAY_S": delay_s, "LEASH_TOKEN": "made-up"}
         more["PYTHONPATH"] = Path(__file__).parents[2]
         return subprocess.Popen(
-            [sys.executable, "-m", "tests.runner.doomed", *COMMANDS[command]],
+            [sys.executable, "-m", "tests.runner.killed_command", *COMMANDS[command]],
             cwd=self.folder,
             env=os.environ | {name: str(value) for name, value in more.items()},
             stdin=subprocess.DEVNULL,

@@ -48,21 +48,19 @@ class _PaidSession:
 
 
 class Rig:
-    def __init__(self, out, monkeypatch):
+    def __init__(self, out, monkeypatch=None):
         self.out = out
         self.weak = scripted.Model('click "a"', 'click "win"')
         self.strong = Paid('click "b"', 'click "win"')
         self.host = scripted.Buttons()
 
-        async def load_weak(settings):
-            return self.weak.as_weak()
-
-        monkeypatch.setattr("leash.models.load", load_weak)
-        monkeypatch.setattr("leash.strong.load", lambda settings: self.strong)
-        monkeypatch.setattr("leash.envs.host", lambda settings: self.host)
+    @property
+    def parts(self):
+        return {"environment": self.host, "weak": self.weak.as_weak(), "strong": self.strong}
 
     def runner(self, workers=1, **sections):
-        return Runner(parse_config(CONFIG | sections), self.out, workers=workers, retry=True)
+        config = parse_config(CONFIG | sections)
+        return Runner(config, self.out, workers=workers, retry=True, **self.parts)
 
     async def play(self, spec, tasks, workers=1, /, **sections):
         async with self.runner(workers, **sections) as runner:

@@ -1,4 +1,4 @@
-"""A model that waits and then picks a valid reply by lot, the same one in any process."""
+"""A model that waits and then picks a valid reply at random, the same one in any process."""
 
 import asyncio
 import random
@@ -16,7 +16,7 @@ class Waiting:
     wait_s: float = 0.0
     stamp = {"model": "stand-in"}  # noqa: RUF012
 
-    async def load(self, settings):
+    def as_weak(self):
         return WeakModel(self, dialects.get("dom"))
 
     def session(self):

@@ -14,7 +14,7 @@ from leash.runner import Runner
 from leash.runs import Run
 from leash.strategies.registry import STRONG, WEAK
 from leash.tasks import loading
-from tests.runner.killing import REPLY, Ordeal, survivors
+from tests.runner.killing import REPLY, CommandKiller, survivors
 from tests.runner.rig import CONFIG, tasks
 from tests.runner.stand_in import Waiting
 from tests.standins.openai import ChatServer
@@ -27,20 +27,20 @@ def server():
 
 
 def test_kills_lose_no_episode_and_no_money(tmp_path, server):
-    ordeal = Ordeal(tmp_path, server, seeds=6)
+    killer = CommandKiller(tmp_path, server, seeds=6)
     for command in ("collect", "fit", "serve"):
-        ordeal.kill(command)
-        ordeal.finish(command)
-    ordeal.kill("run")
-    assert ordeal.kills == 4 and ordeal.charged_usd > 0
+        killer.kill(command)
+        killer.finish(command)
+    killer.kill("run")
+    assert killer.kills == 4 and killer.charged_usd > 0
 
 
 @pytest.mark.parametrize(
     ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
 )
 def test_no_browser_outlives_ctrl_c_or_sigterm(tmp_path, server, send, number):
-    ordeal = Ordeal(tmp_path, server, seeds=100)
-    with ordeal.start("collect") as process:
+    killer = CommandKiller(tmp_path, server, seeds=100)
+    with killer.start("collect") as process:
         while not any(tmp_path.glob("collect/blobs/*")) and process.poll() is None:
             time.sleep(0.05)
         children = psutil.Process(process.pid).children(recursive=True)
@@ -49,11 +49,10 @@ def test_no_browser_outlives_ctrl_c_or_sigterm(tmp_path, server, send, number):
         complaint = process.communicate(timeout=600)[1]
     assert process.returncode and "Traceback" not in complaint
     assert not survivors(child.pid for child in children)
-    ordeal.check()
+    killer.check()
 
 
-async def test_a_crashed_browser_breaks_only_the_episodes_under_way(tmp_path, monkeypatch):
-    monkeypatch.setattr("leash.models.load", Waiting().load)
+async def test_a_crashed_browser_breaks_only_the_episodes_under_way(tmp_path):
     suite = {"families": ["click-test"], "seeds": list(range(14))}
     config = parse_config({"weak": CONFIG["weak"], "tasks": suite})
     others = set(psutil.Process().children(recursive=True))
@@ -65,7 +64,9 @@ async def test_a_crashed_browser_breaks_only_the_episodes_under_way(tmp_path, mo
                 if "chrom" in process.name():
                     process.kill()
 
-    async with Runner(config, tmp_path, workers=7, progress=crash) as runner:
+    async with Runner(
+        config, tmp_path, workers=7, progress=crash, weak=Waiting().as_weak()
+    ) as runner:
         first = await runner.play(WEAK, loading.load_tasks(config.tasks))
         assert 1 <= sum(record.error is not None for record in first) <= 7
         assert all(

@@ -178,7 +178,7 @@ async def test_an_episode_cut_short_by_a_refusal_is_held_back_by_the_same_runner
         raise LeashError("No credit.")
 
     rig.weak = scripted.Model('click "a"', 'ask "Now?"')
-    async with Runner(parse_config(CONFIG), rig.out, person=no_credit) as runner:
+    async with Runner(parse_config(CONFIG), rig.out, person=no_credit, **rig.parts) as runner:
         with pytest.raises(LeashError, match="No credit"):
             await runner.play(WEAK, tasks(1))
         [record] = await runner.play(WEAK, tasks(1))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from leash import Bank, LeashError, bank_from_runs
+from leash.runner.factory import fingerprint
 from leash.runner.policies import gather
-from leash.runner.runner import fingerprint
 from leash.strategies.registry import WEAK, gated
 from leash.tasks import Task
 from tests.dialects.test_variants import BENCHMARK, POLICY, SITE, stamped

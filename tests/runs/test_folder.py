@@ -45,13 +45,11 @@ def mode(path):
 
 
 @pytest.mark.parametrize("users_own", [False, True])
-async def test_a_run_is_private_and_other_files_keep_their_mode(
-    tmp_path, monkeypatch, usual_umask, users_own
-):
+async def test_a_run_is_private_and_other_files_keep_their_mode(tmp_path, usual_umask, users_own):
     out = tmp_path / "shared" / "run"
     if users_own:
         out.mkdir(parents=True)
-    await Rig(out, monkeypatch).play(WEAK, tasks(1))
+    await Rig(out).play(WEAK, tasks(1))
     scripted.policy().save(policy := out.parent / "policy.leash")
 
     written = [path for path in out.rglob("*") if path.name != ".lock"]

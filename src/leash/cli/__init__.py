@@ -23,6 +23,8 @@ from leash.cli.commands.view import view
 from leash.cli.parts import GIVEN, Parts
 from leash.errors import LeashError
 
+__all__ = ["Parts", "app", "main"]
+
 app = typer.Typer(
     help="Let a small model drive, and hand over to a strong one when failure is coming.",
     no_args_is_help=True,

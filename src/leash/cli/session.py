@@ -12,7 +12,7 @@ from leash import dialects
 from leash._util.terminal import read_line
 from leash.actions import Action
 from leash.cli.console import notes
-from leash.cli.parts import GIVEN
+from leash.cli.parts import GIVEN, Parts
 from leash.cli.progress import progress
 from leash.config import Config
 from leash.errors import LeashError, UnreadableReply
@@ -80,20 +80,20 @@ def note_held_back(records: Sequence[EpisodeLog], out: Path) -> None:
         )
 
 
-def load_tasks(config: Config, section: TaskSettings | None) -> list[Task]:
+def load_tasks(config: Config, section: TaskSettings | None, parts: Parts) -> list[Task]:
     """The tasks of one of the config's sections, which are none if it is missing."""
     with scrubbing_keys(config):
-        return (GIVEN.get().tasks or loading.load_tasks)(section) if section else []
+        return (parts.tasks or loading.load_tasks)(section) if section else []
 
 
 def reference_tasks(config: Config) -> list[Task]:
-    if tasks := load_tasks(config, config.reference or config.tasks):
+    if tasks := load_tasks(config, config.reference or config.tasks, GIVEN.get()):
         return tasks
     raise LeashError("There are no tasks to collect on. Name a `file` under [reference].")
 
 
 def tasks_of(config: Config) -> list[Task]:
-    if tasks := load_tasks(config, config.tasks):
+    if tasks := load_tasks(config, config.tasks, GIVEN.get()):
         return tasks
     raise LeashError("There are no tasks. Name a `file` or a `suite` under [tasks] in the config.")
 

@@ -29,11 +29,11 @@ def cluster():
         yield cluster
 
 
-def runner(out, workers, cluster=None, progress=None, on_ray=(), **sections):
+def runner(out, workers, cluster=None, progress=None, on_ray=(), parts=(), **sections):
     given = CONFIG | {"episode": {"weak_steps": 3}} | sections
     if cluster:
         given["cluster"] = {"address": cluster.address, **dict(on_ray)}
-    return Runner(parse_config(given), out, workers=workers, progress=progress)
+    return Runner(parse_config(given), out, workers=workers, progress=progress, **dict(parts))
 
 
 def facts(record):
@@ -51,12 +51,10 @@ def kill_node(cluster, node):
     cluster.remove_node(node, allow_graceful=False)
 
 
-async def test_a_run_that_loses_a_node_has_the_episodes_of_a_local_run(
-    cluster, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("leash.models.load", Waiting(0.1).load)
+async def test_a_run_that_loses_a_node_has_the_episodes_of_a_local_run(cluster, tmp_path):
+    parts = {"weak": Waiting(0.1).as_weak()}
     suite = loading.load_tasks(parse_config({"tasks": SUITE}).tasks)
-    async with runner(tmp_path / "local", 4) as local:
+    async with runner(tmp_path / "local", 4, parts=parts) as local:
         expected = await local.play(WEAK, suite)
 
     # Only the second node has room for the actors, until it dies and a third joins.
@@ -69,7 +67,7 @@ async def test_a_run_that_loses_a_node_has_the_episodes_of_a_local_run(
             cluster.add_node(num_cpus=4, num_gpus=2, **nodes.NODE)
 
     on_ray = {"host_cpus": 2, "weak": {"replicas": 2}}
-    async with runner(tmp_path / "ray", 4, cluster, progress, on_ray) as remote:
+    async with runner(tmp_path / "ray", 4, cluster, progress, on_ray, parts) as remote:
         records = await remote.play(WEAK, suite)
 
     assert any(isinstance(event, events.Broke) for record in records for event in record.log)
@@ -77,19 +75,16 @@ async def test_a_run_that_loses_a_node_has_the_episodes_of_a_local_run(
     assert all(remote.run.state(r.of(events.Queried)[0].state).size for r in records)
 
 
-async def test_a_cap_holds_across_hosts(cluster, tmp_path, monkeypatch):
+async def test_a_cap_holds_across_hosts(cluster, tmp_path):
     paid = Paid('click "b"', 'click "win"')
-    monkeypatch.setattr("leash.strong.load", lambda settings: paid)
-    monkeypatch.setattr("leash.envs.host", lambda settings: scripted.Buttons())
-    async with runner(tmp_path, 8, cluster, caps={"run_usd": 2}) as remote:
+    parts = {"strong": paid, "environment": scripted.Buttons()}
+    async with runner(tmp_path, 8, cluster, parts=parts, caps={"run_usd": 2}) as remote:
         with pytest.raises(RunCapReached):
             await remote.play(STRONG, tasks(30))
     assert paid.answered == len(paid.prompts) == 19
 
 
-async def test_a_local_strong_model_is_replicated_and_outlives_a_replica(
-    cluster, tmp_path, monkeypatch
-):
+async def test_a_local_strong_model_is_replicated_and_outlives_a_replica(cluster, tmp_path):
     driver, crashed = os.getpid(), tmp_path / "crashed"
 
     class DiesOnce(scripted.Model):
@@ -100,17 +95,16 @@ async def test_a_local_strong_model_is_replicated_and_outlives_a_replica(
                 os._exit(1)
             return self.session()
 
-    monkeypatch.setattr("leash.strong.load", lambda settings: DiesOnce('click "win"'))
-    monkeypatch.setattr("leash.envs.host", lambda settings: scripted.Buttons())
+    parts = {"strong": DiesOnce('click "win"'), "environment": scripted.Buttons()}
     strong = {"provider": "local", "model": "scripted", "dialect": "dom"}
-    async with runner(tmp_path / "run", 1, cluster, strong=strong) as remote:
+    async with runner(tmp_path / "run", 1, cluster, parts=parts, strong=strong) as remote:
         [record] = await remote.play(STRONG, tasks(1))
     assert crashed.exists() and record.passed and record.log == record.events
 
 
-async def test_a_gpu_that_the_cluster_lacks_is_named(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("leash.envs.host", lambda settings: scripted.Buttons())
+async def test_a_gpu_that_the_cluster_lacks_is_named(cluster, tmp_path):
+    parts = {"environment": scripted.Buttons()}
     on_ray = {"weak": {"gpus": 3}, "start_timeout_s": 0.5}
-    async with runner(tmp_path, 1, cluster, on_ray=on_ray) as remote:
+    async with runner(tmp_path, 1, cluster, on_ray=on_ray, parts=parts) as remote:
         with pytest.raises(LeashError, match=r"did not start scripted \(with 1 CPUs and 3 GPUs"):
             await remote.play(WEAK, tasks(1))

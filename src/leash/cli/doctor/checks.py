@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from leash import dialects, envs
-from leash.cli.parts import GIVEN
+from leash.cli.parts import GIVEN, Parts
 from leash.cli.session import load_tasks
 from leash.config import Config, load_config
 from leash.core.policy import Policy
@@ -42,11 +42,13 @@ class _Warning(Exception):
 class Doctor:
     """Checks each part of a set-up in turn, and passes each result to `show`."""
 
-    def __init__(self, show: Callable[[Check], None] = lambda _: None) -> None:
+    def __init__(
+        self, show: Callable[[Check], None] = lambda _: None, parts: Parts | None = None
+    ) -> None:
         self.checks: list[Check] = []
         self.max_usd: float | None = None
         """The most that one run can cost, or None while that is unknown."""
-        self._show, self._parts = show, GIVEN.get()
+        self._show, self._parts = show, parts or GIVEN.get()
         self._executor = Executor()
         self._stamp: dict[str, str] | None = None
         self._dialect_error: str | None = None
@@ -180,8 +182,8 @@ class Doctor:
         return models
 
     async def _list_tasks(self) -> str:
-        tasks = load_tasks(self._config, self._config.tasks)
-        reference = load_tasks(self._config, self._config.reference)
+        tasks = load_tasks(self._config, self._config.tasks, self._parts)
+        reference = load_tasks(self._config, self._config.reference, self._parts)
         envs.check_secrets([*reference, *tasks], environment_of(self._config))
         envs.require_login([*reference, *tasks], self._config.environment)
         # Try the first web task and the first desktop task.

@@ -1,5 +1,6 @@
 """The leash command with a stand-in weak model, killed just after its KILL_AT-th write to disk."""
 
+import asyncio
 import json
 import os
 import signal
@@ -7,10 +8,10 @@ import sys
 import threading
 from pathlib import Path
 
-import leash.weak
 import psutil
 
-from leash.cli import main
+from leash import models
+from leash.cli import Parts, main
 from tests.runner.stand_in import Waiting
 
 HERE, writes = Path.cwd(), 0
@@ -29,6 +30,7 @@ def count_writes(event, arguments):
 
 
 if __name__ == "__main__":
-    leash.weak.load = Waiting(0.002).load
+    weak = Waiting(0.002).as_weak()
+    models.load = lambda settings: asyncio.sleep(0, weak)  # For `leash serve`.
     sys.addaudithook(count_writes)
-    main()
+    main(Parts(weak=weak))
