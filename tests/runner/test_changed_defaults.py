@@ -33,7 +33,7 @@ async def test_a_released_run_resumes_with_a_config_that_never_named_the_key(tmp
     stored = shutil.copytree(Path(__file__).parents[1] / "formats/1/run", tmp_path / "run")
     config = Run(stored).config
     assert config["strong"].pop("constrained")
-    async with Runner(parse_config(config), stored, **rig.parts) as runner:
+    async with Runner(parse_config(config), stored) as runner:
         assert runner.config.strong.constrained
     assert Run(stored).config["strong"]["constrained"]
 

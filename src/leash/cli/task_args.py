@@ -36,7 +36,7 @@ class TaskArgs:
             # Asking for the same thing again means doing it again.
             return nullcontext(out or new_folder())
         last = LastRun(self.source, strategy, self.tasks)
-        return last.rehas_start_by(out) if out else last.resumed_or_new(retry=retry)
+        return last.replaced_by(out) if out else last.resumed_or_new(retry=retry)
 
 
 def read(config: Config, instruction: str | None, url: str | None, command: str | None) -> TaskArgs:
