@@ -71,7 +71,8 @@ class CommandKiller:
 
     def start(self, command, kill_at=0, delay_s=0):
         more = {"KILL_AT": kill_at, "KILL_DELAY_S": delay_s, "LEASH_TOKEN": "made-up"}
-        more["PYTHONPATH"] = Path(__file__).parents[2]
+        root = Path(__file__).parents[2]
+        more["PYTHONPATH"] = f"{root / 'src'}{os.pathsep}{root}"
         return subprocess.Popen(
             [sys.executable, "-m", "tests.runner.killed_command", *COMMANDS[command]],
             cwd=self.folder,

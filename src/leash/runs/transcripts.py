@@ -14,7 +14,8 @@ def observation(run: Run, seen: events.Observed) -> Observation:
     """The observation that an event recorded, with its screenshot read back from the run."""
     shot = run.blob(seen.screenshot).read_bytes() if seen.screenshot else None
     values = {field.name: getattr(seen, field.name) for field in fields(Observation)}
-    return Observation(**values | {"screenshot": Screenshot(shot) if shot else None})
+    values["screenshot"] = Screenshot(shot) if shot else None
+    return Observation(**values)
 
 
 def turn(event: events.Proposed) -> Turn:

@@ -28,7 +28,7 @@ class CachedEnvironment:
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Self]:
         async with AsyncExitStack() as opened:
-            self._open_live = lambda: opened.enter_async_context(self._host.open(task))
+            self._task, self._opened = task, opened
             yield self
 
     async def aclose(self) -> None:
@@ -37,7 +37,7 @@ class CachedEnvironment:
     async def reset(self) -> Observation:
         if recorded := self._recorded(()):
             return recorded
-        self._live = await self._open_live()
+        self._live = await self._opened.enter_async_context(self._host.open(self._task))
         return await self._live.reset()
 
     async def step(self, actions: Sequence[Action]) -> Observation:
@@ -60,7 +60,7 @@ class CachedEnvironment:
         if self._live:
             return self._live
         expected = self._recorded(self._path)
-        self._live = await self._open_live()
+        self._live = await self._opened.enter_async_context(self._host.open(self._task))
         found = await self._live.reset()
         for actions in self._path:
             found = await self._live.step(actions)
