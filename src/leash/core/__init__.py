@@ -1,6 +1,8 @@
-"""Arrays in, numbers out: from a bank of reference runs to a policy that gates new ones.
+"""The statistics of leash, in NumPy alone: a bank is fitted to a policy, which gates new episodes.
 
-Fitting reads `bank`, `table`, then `paper` or `value`. Deciding reads `reader`, `plan`, `gate`.
+To follow a fit, read `bank` and `fitting.fit`, then `fitting.value` (the default recipe) or
+`fitting.paper` and `probe` (the paper's). To follow a decision, read `gate`, `linear_heads`,
+`scoring` and `gate_calibration`. docs/statistics.md derives the formulas.
 """
 
 from leash.core.bank import Bank

@@ -1,4 +1,4 @@
-"""The container of banks and policies: an NPZ of named arrays, with a JSON header among them.
+"""The file format of banks and policies: an NPZ of named arrays, one of them a JSON header.
 
 Readers ignore names they do not know, so additions need no new version. The version rises only
 when an older reader would get a wrong result.
@@ -35,32 +35,32 @@ _DAMAGE = (
     TypeError,
     ValueError,
 )
+"""What reading a damaged file can raise, from the ZIP container down to a missing key."""
 
 
 def write(path: FilePath, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    entries = _entries(kind, VERSION, header, arrays)
+    """Write a "bank" or a "policy" atomically."""
+    entries = {"header": _encode_header(kind, VERSION, header), **arrays}
     with atomic_writer(Path(path).expanduser()) as file:
         np.savez(file, **entries)
 
 
 def digest(kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> str:
     """A hash of a file's content. It always names version 1, so a new version changes no hash."""
-    entries, content = _entries(kind, 1, header, arrays), io.BytesIO()
+    entries, content = {"header": _encode_header(kind, 1, header), **arrays}, io.BytesIO()
     for name in sorted(entries):
         np.save(content, entries[name])
     return hashlib.sha256(content.getvalue()).hexdigest()[:16]
 
 
-def _entries(
-    kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
-) -> dict[str, Any]:
+def _encode_header(kind: str, version: int, header: Mapping[str, Any]) -> np.ndarray:
     text = json.dumps({"format": f"leash {kind}", "version": version, **header}, allow_nan=False)
-    return {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    return np.frombuffer(text.encode(), np.uint8)
 
 
 @contextmanager
 def read(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
-    """Yield header and arrays. Whatever the block finds missing is reported as damage."""
+    """Yield the header and the arrays. A key missing in the `with` block is reported as damage."""
     try:
         with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             header = json.loads(arrays["header"].tobytes())

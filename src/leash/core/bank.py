@@ -1,4 +1,4 @@
-"""Reference runs of the weak agent: its hidden states, and how each run ended."""
+"""The bank of reference episodes: the weak agent's hidden states, and how each episode ended."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -22,16 +22,20 @@ from leash.core.inputs import (
 from leash.errors import LeashError, suggestion
 
 Origin = Literal["checker", "person", "model"]
+"""Who judged an episode's outcome."""
 _SERIES = ("step_passed", "logprobs", "repeats", "unchanged", "weak_costs")
-"""Bank files hold these strings, as the keys of a run's "per_step"."""
+"""Bank files hold these strings, as the keys of an episode's "per_step"."""
+_SCALARS = ("task", "passed", "strong_passed", "group", "origin", "weight", "strong_cost")
+"""Bank files hold these strings too. Each names a field of `BankEpisode` and an argument of `add`.
+"""
 # Keys that older files lack, and what that means. Any other missing key is an error.
 _ADDED_TO_HEADER: dict[str, Any] = {"client_prompts": ()}
-_ADDED_TO_RUN: dict[str, Any] = {"stalled": False}
+_ADDED_TO_EPISODE: dict[str, Any] = {"stalled": False}
 
 
 @dataclass(frozen=True, eq=False)
 class BankEpisode:
-    """One run of one task. `Bank.add` describes the fields."""
+    """One episode of the weak agent on one task. `Bank.add` describes the fields."""
 
     task: str
     query: Floats
@@ -49,33 +53,43 @@ class BankEpisode:
 
 
 class Bank:
-    """The weak episodes that a policy is fitted on. Iterating gives each `BankEpisode`.
+    """The weak agent's episodes that a policy is fitted on. Iterating gives each `BankEpisode`.
 
-    `stamp` says what made the states, such as the model, revision, dialect, prompt and layer.
-    It travels into the policy, which then refuses states from anything else. `unit` names what
-    the costs are counted in, such as "usd", so that unlike costs are never mixed.
+    Parameters
+    ----------
+    stamp : mapping of str to str, optional
+        What made the states, such as the model, revision, dialect, prompt and layer. The policy
+        keeps it, and refuses states from anything else.
+    unit : str, optional
+        What the costs are counted in, such as "usd", so that unlike costs are never mixed.
+
+    Attributes
+    ----------
+    strong_models : set of str
+        The strong models whose outcomes the bank holds, where that is known.
+    client_prompts : set of str
+        Hashes of gateway clients' own prompts. Unlike stamps, any number of them may mix.
     """
 
     def __init__(self, stamp: Mapping[str, str] | None = None, unit: str = "") -> None:
         self.stamp, self.unit = as_stamp(stamp), str(unit)
         self.strong_models: set[str] = set()
-        """Whose outcomes these are, where that is known."""
         self.client_prompts: set[str] = set()
-        """Hashes of gateway clients' own prompts. Unlike stamps, any number of them may mix."""
-        self._runs: list[BankEpisode] = []
+        self._episodes: list[BankEpisode] = []
 
     def __repr__(self) -> str:
-        return f"<Bank of {len(self)} runs, {sum(not run.passed for run in self)} failed>"
+        return f"<Bank of {len(self)} runs, {sum(not e.passed for e in self)} failed>"
 
     def __len__(self) -> int:
-        return len(self._runs)
+        return len(self._episodes)
 
     def __iter__(self) -> Iterator[BankEpisode]:
-        return iter(self._runs)
+        return iter(self._episodes)
 
     @property
     def tasks(self) -> frozenset[str]:
-        return frozenset(run.task for run in self)
+        """The ids of the bank's tasks."""
+        return frozenset(episode.task for episode in self)
 
     def add(
         self,
@@ -97,27 +111,44 @@ class Bank:
         handoffs: Mapping[int, tuple[bool, float | None]] | None = None,
         stalled: bool = False,
     ) -> None:
-        """Add a copy of a run that the weak agent finished alone.
+        """Add a copy of an episode that the weak agent finished alone.
 
         Parameters
         ----------
-        task : the task's id. Adding it again records a repeat.
-        query : (width,) state at the last token of the first prompt.
-        steps : (steps, width) state at the last token of each action. May be empty.
-        passed : whether the weak agent succeeded.
-        step_passed : a label for each step. Without it, steps inherit `passed`.
-        logprobs : each action's log-probability.
-        strong_passed, strong_cost : the strong agent's outcome and cost, alone on this task.
-        group : runs that share it are kept in one fold, as repeats and equal queries always are.
-        origin : who judged `passed`.
-        weight : how many runs this one stands for. See `Gate.weight`.
-        repeats : how often each step's action had been taken in the six steps before.
-        unchanged : whether each step saw the same screen as the step before.
-        weak_costs : each step's cost, in the unit of `strong_cost`.
-        handoffs : {step: (passed, cost)} where the strong agent took over in place of that step.
-            The cost is the strong agent's alone, and may be None.
-        stalled : whether the run ended because the weak agent was stuck or out of steps. A policy
-            hands such a run over whatever its gates say, so its budget and forecast count that.
+        task : str or int
+            The task's id. Adding it again records a repeat.
+        query : array-like of shape (width,)
+            The state at the last token of the first prompt.
+        steps : array-like of shape (steps, width)
+            The state at the last token of each action. It may be empty.
+        passed : bool
+            Whether the weak agent succeeded.
+        step_passed : array-like of shape (steps,), optional
+            A label for each step. Without it, steps inherit `passed`.
+        logprobs : array-like of shape (steps,), optional
+            Each action's log-probability.
+        strong_passed : bool, optional
+            Whether the strong agent succeeded, alone on this task.
+        group : str or int, optional
+            Episodes that share it are kept in one fold, as repeats and equal queries always are.
+        origin : {"checker", "person", "model"}, default "checker"
+            Who judged `passed`.
+        weight : float, default 1
+            How many episodes this one stands for. See `Gate.weight`.
+        repeats : array-like of shape (steps,), optional
+            How often each step's action had been taken in the six steps before.
+        unchanged : array-like of shape (steps,), optional
+            Whether each step saw the same screen as the step before.
+        weak_costs : array-like of shape (steps,), optional
+            Each step's cost, in the bank's unit.
+        strong_cost : float, optional
+            The strong agent's cost, alone on this task, in the bank's unit.
+        handoffs : mapping of int to (bool, float or None), optional
+            `{step: (passed, cost)}` where the strong agent took over in place of that step. Steps
+            count from 0, and the cost is the strong agent's alone.
+        stalled : bool, default False
+            Whether the episode ended because the weak agent was stuck or out of steps. A policy
+            hands such an episode over whatever its gates say, so its budget and forecast count it.
         """
         task = as_id(task, "A task's id")
         of = f"of task {task!r}"
@@ -127,7 +158,7 @@ class Bank:
                 f"The query {of} has shape {query.shape}. Pass one state, (width,): "
                 "the last layer's, at the prompt's last token."
             )
-        width = self._runs[0].query.size if self._runs else query.size
+        width = self._episodes[0].query.size if self._episodes else query.size
         if query.size != width:
             raise wrong_width(f"The query {of}", query.shape, width)
         steps = _as_steps(steps, width, of)
@@ -136,7 +167,7 @@ class Bank:
         if strong_passed is not None:
             strong_passed = as_outcome(strong_passed, f"strong_passed {of}")
         series = zip(_SERIES, (step_passed, logprobs, repeats, unchanged, weak_costs), strict=True)
-        run = BankEpisode(
+        episode = BankEpisode(
             task=task,
             query=query.copy(),
             steps=steps.copy(),
@@ -154,27 +185,27 @@ class Bank:
             },
             stalled=as_outcome(stalled, f"stalled {of}"),
         )
-        self._runs.append(run)
+        self._episodes.append(episode)
 
     def relabel(self, task: str | int, passed: bool, origin: Origin = "person") -> None:
-        """Correct the outcome of every run of `task`.
+        """Correct the outcome of every episode of `task`.
 
-        A run whose outcome changes loses its step labels, which rested on the old verdict.
+        An episode whose outcome changes loses its step labels, which rested on the old verdict.
         """
         task, passed, origin = str(task), as_outcome(passed, "passed"), _as_origin(origin)
         if task not in self.tasks:
             raise LeashError(f"The bank has no task {task!r}. Its ids are in `bank.tasks`.")
-        for index, run in enumerate(self._runs):
-            if run.task == task:
-                per_step = dict(run.per_step)
-                if passed != run.passed:
-                    per_step.pop("step_passed", None)
-                self._runs[index] = replace(run, passed=passed, origin=origin, per_step=per_step)
+        for i, episode in enumerate(self._episodes):
+            if episode.task == task:
+                series = dict(episode.per_step)
+                if passed != episode.passed:
+                    series.pop("step_passed", None)
+                self._episodes[i] = replace(episode, passed=passed, origin=origin, per_step=series)
 
     def merge(self, other: "Bank") -> Self:
-        """Add the runs of `other` to this bank, and return this bank."""
+        """Add the episodes of `other` to this bank, and return this bank."""
         other = as_bank(other, "merge")
-        if not self._runs and not self.stamp:
+        if not self._episodes and not self.stamp:
             self.stamp = dict(other.stamp)
         if mismatch := differences(self.stamp, other.stamp):
             raise LeashError(f"These banks' states cannot be mixed: in the first, {mismatch}.")
@@ -183,66 +214,56 @@ class Bank:
                 f"One bank's costs are in {self.unit} and the other's in {other.unit}. "
                 "Collect both with the same strong model and prices."
             )
-        if self._runs and other._runs:
-            ours, theirs = self._runs[0].query, other._runs[0].query
+        if self._episodes and other._episodes:
+            ours, theirs = self._episodes[0].query, other._episodes[0].query
             if ours.shape != theirs.shape:
                 raise wrong_width("A state of the other bank", theirs.shape, ours.size)
         self.stamp |= other.stamp
-        self._runs += other._runs
+        self._episodes += other._episodes
         self.unit = self.unit or other.unit
         self.strong_models |= other.strong_models
         self.client_prompts |= other.client_prompts
         return self
 
     def save(self, path: archive.FilePath) -> None:
-        runs = [
+        """Write the bank to one file, atomically."""
+        stored = [
             {
-                "task": run.task,
-                "passed": run.passed,
-                "strong_passed": run.strong_passed,
-                "group": run.group,
-                "origin": run.origin,
-                "weight": run.weight,
-                "strong_cost": run.strong_cost,
-                "steps": len(run.steps),
-                "stalled": run.stalled,
+                **{key: getattr(episode, key) for key in _SCALARS},
+                "steps": len(episode.steps),
+                "stalled": episode.stalled,
                 "handoffs": [
                     {"step": step, "passed": passed, "cost": cost}
-                    for step, (passed, cost) in run.handoffs.items()
+                    for step, (passed, cost) in episode.handoffs.items()
                 ],
-                "per_step": {name: values.tolist() for name, values in run.per_step.items()},
+                "per_step": {name: values.tolist() for name, values in episode.per_step.items()},
             }
-            for run in self
+            for episode in self
         ]
-        states = [rows for run in self for rows in (run.query[None], run.steps)]
+        states = [rows for episode in self for rows in (episode.query[None], episode.steps)]
         arrays = {"states": np.concatenate(states) if states else np.empty((0, 0), np.float32)}
         header = {"stamp": self.stamp, "unit": self.unit, "strong": sorted(self.strong_models)}
         prompts = sorted(self.client_prompts)
-        archive.write(path, "bank", header | {"client_prompts": prompts, "runs": runs}, arrays)
+        archive.write(path, "bank", header | {"client_prompts": prompts, "runs": stored}, arrays)
 
     @classmethod
     def load(cls, path: archive.FilePath) -> Self:
+        """Read a saved bank."""
         with archive.read(path, "bank") as (header, arrays):
             header = _ADDED_TO_HEADER | header
             bank = cls(header["stamp"], header["unit"])
             bank.strong_models.update(header["strong"])
             bank.client_prompts.update(header["client_prompts"])
             states, start = arrays["states"], 0
-            for run in (_ADDED_TO_RUN | stored for stored in header["runs"]):
-                end = start + 1 + run["steps"]
+            for stored in (_ADDED_TO_EPISODE | entry for entry in header["runs"]):
+                end = start + 1 + stored["steps"]
                 bank.add(
                     query=states[start],
                     steps=states[start + 1 : end],
-                    handoffs={h["step"]: (h["passed"], h["cost"]) for h in run["handoffs"]},
-                    task=run["task"],
-                    passed=run["passed"],
-                    strong_passed=run["strong_passed"],
-                    group=run["group"],
-                    origin=run["origin"],
-                    weight=run["weight"],
-                    strong_cost=run["strong_cost"],
-                    stalled=run["stalled"],
-                    **{name: run["per_step"].get(name) for name in _SERIES},
+                    handoffs={h["step"]: (h["passed"], h["cost"]) for h in stored["handoffs"]},
+                    **{key: stored[key] for key in _SCALARS},
+                    stalled=stored["stalled"],
+                    **{name: stored["per_step"].get(name) for name in _SERIES},
                 )
                 start = end
         return bank
@@ -285,8 +306,10 @@ def _as_handoffs(handoffs: Any, steps: int, of: str) -> dict[int, tuple[bool, fl
         found = [(step, passed, cost) for step, (passed, cost) in handoffs.items()]
     except (AttributeError, TypeError, ValueError) as error:
         raise LeashError(f"handoffs {of} must look like {{step: (passed, cost)}}.") from error
-    if strays := [step for step, _, _ in found if step not in range(steps)]:
-        raise LeashError(f"A handoff {of} is at step {strays[0]!r}, not one of its {steps} from 0.")
+    if outside := [step for step, _, _ in found if step not in range(steps)]:
+        raise LeashError(
+            f"A handoff {of} is at step {outside[0]!r}, not one of its {steps} from 0."
+        )
     return {
         int(step): (as_outcome(passed, f"A handoff {of}"), _as_cost(cost, f"A handoff's cost {of}"))
         for step, passed, cost in found

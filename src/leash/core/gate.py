@@ -1,30 +1,53 @@
-"""One episode's decisions."""
+"""The gate, which makes the decisions of one episode."""
 
 import math
 import random
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from leash.core.calibration import Threshold
+from leash.core.gate_calibration import UNFAMILIAR_RISK
 from leash.core.inputs import Numbers
-from leash.core.linear_heads import HeadOutputs, LinearHeads
-from leash.core.plan import WARY_CUT, Calibration, Thresholds
+from leash.core.linear_heads import HeadOutputs
+from leash.core.tracker import Tracker
 from leash.errors import LeashError
 
+if TYPE_CHECKING:
+    from leash.core.policy import Policy
+
 HOPELESS_FROM = 0.75
+"""The predicted chance that both agents fail from which a task is called hopeless.
+
+It is well above a half because a task that is given up is lost for certain. The value is a
+judgement, with no record of a comparison with others. Replayed on held-out MiniWoB++ prompts,
+giving up here took the cost of "match" from 52% to 45%, for 0.2 points of success (docs/gate.md).
+"""
 
 
 @dataclass(frozen=True)
 class Decision:
+    """A gate's answer about one state.
+
+    Attributes
+    ----------
+    score : float
+        Higher speaks for handing over. It is comparable only with `threshold`.
+    threshold : float
+        A score above it fires, and exact ties are broken at random.
+    fired : bool
+        Whether to hand over or, from `Gate.shadow`, to ask the strong agent to reconsider.
+    unfamiliar : bool
+        Whether this state, or the task's first, lies far from all that the policy was fitted on.
+    hopeless : bool
+        Whether both agents are likely to fail. It is never set without the strong agent's outcomes.
+    """
+
     score: float
-    """Higher speaks for handing over. Comparable only with `threshold`."""
     threshold: float
     fired: bool
     unfamiliar: bool = False
-    """This state, or the task's first, lies far from all that the policy was fitted on."""
     hopeless: bool = False
-    """Neither agent is likely to succeed. Never set without outcomes of the strong agent."""
 
     def __bool__(self) -> bool:
         # Any object is true, so `if gate.step(ht):` would hand over every task.
@@ -33,11 +56,21 @@ class Decision:
 
 @dataclass(frozen=True)
 class ShadowRules:
+    """Limits on the shadow, the weak model's check on the strong agent. Defaults are the paper's.
+
+    Parameters
+    ----------
+    every : int, default 3
+        The strong steps from one check to the next.
+    max_interventions : int, default 6
+        The most times in an episode that the strong agent is asked to reconsider.
+    max_changes : int, default 2
+        The shadow stops once this many interventions have changed the strong agent's action.
+    """
+
     every: int = 3
-    """Strong steps from one look to the next."""
     max_interventions: int = 6
     max_changes: int = 2
-    """Interventions that changed the strong agent's action, after which the shadow stops."""
 
     def __post_init__(self) -> None:
         if self.every < 1 or min(self.max_interventions, self.max_changes) < 0:
@@ -45,106 +78,128 @@ class ShadowRules:
 
 
 class Gate:
-    """Made by `Policy.start`. Ask `route` once, then `step` before each weak action."""
+    """Decides, for one episode, when the strong agent takes over.
+
+    `Policy.start` makes it. Ask `route` once, then `step` before each weak action. Each state has
+    the shape (width,), and may keep the axes of a batch of one.
+
+    Attributes
+    ----------
+    escalated : bool
+        Whether `route`, `step` or `escalate` has fired.
+    weight : float
+        What to pass to `Bank.add` if the weak agent finishes this episode alone. It is 1, or
+        `1 / explore` if the episode was let through, since that one stands for all those like it
+        that were escalated.
+    """
 
     def __init__(
         self,
-        readers: tuple[LinearHeads, LinearHeads],
-        plan: Calibration,
-        cuts: Thresholds,
-        shadow_threshold: float,
-        rules: ShadowRules,
+        policy: "Policy",
         seed: int | str | None,
+        rules: ShadowRules,
+        tracker: Tracker | None,
         explore: float,
-        on_finish: Callable[[bool], None] | None,
-        escalate_unfamiliar: bool,
     ) -> None:
-        self._query, self._action = readers
-        self._plan, self._cuts = plan, cuts
-        self._shadow_threshold, self._rules = shadow_threshold, rules
-        self._explore, self._on_finish, self._escalate_unfamiliar = (
-            explore,
-            on_finish,
-            escalate_unfamiliar,
-        )
-        lots = random.Random(None if seed is None else str(seed))
-        self._route_lot, self._step_lot = lots.random(), lots.random()
-        self._let_through = lots.random() < explore
-        self._task: HeadOutputs | None = None
+        self._policy, self._rules, self._tracker, self._explore = policy, rules, tracker, explore
+        self._thresholds = policy.thresholds
+        if tracker:
+            self._thresholds = policy.plan.thresholds(tracker.aim(policy.budget))
+        # Unfamiliar tasks would use up a tracked rate, and leave none for those that need it.
+        self._escalate_unfamiliar = policy.escalate_unfamiliar and not (tracker and tracker.gain)
+        rng = random.Random(None if seed is None else str(seed))
+        self._route_tie_break, self._step_tie_break = rng.random(), rng.random()
+        self._exploring = rng.random() < explore
+        self._routed: HeadOutputs | None = None
         self._weak_steps = self._strong_steps = self._interventions = self._changes = 0
         self.escalated = False
         self.weight = 1.0
-        """What to pass to `Bank.add` if the weak agent finishes this episode alone.
-
-        An episode that was let through stands for all those like it that were escalated.
-        """
 
     def route(self, h0: Numbers) -> Decision:
-        """Should the strong agent have this task from the start?"""
-        reading = self._query.read(h0)
-        if self._weak_steps and reading != self._task:
+        """Decide whether the strong agent should have this task from the start.
+
+        Parameters
+        ----------
+        h0 : array-like of shape (width,)
+            The state at the last token of the first prompt.
+        """
+        outputs = self._policy.query.predict(h0)
+        if self._weak_steps and outputs != self._routed:
             warnings.warn(
                 "route was given a new state after step, which breaks the budget. Route only the "
                 "first prompt of an episode, and call policy.start() again for the next episode.",
                 stacklevel=2,
             )
-        self._task = reading
-        score = self._plan.worth.score(reading)
-        return self._decide(reading, score, self._cuts.route, self._route_lot)
+        self._routed = outputs
+        score = self._policy.plan.worth.score(outputs)
+        return self._decide(outputs, score, self._thresholds.route, self._route_tie_break)
 
     def step(
         self, ht: Numbers, logprob: float | None = None, repeats: int = 0, unchanged: bool = False
     ) -> Decision:
-        """Should it take over in place of this action? `Bank.add` describes the signals."""
-        reading = self._action.read(ht)
+        """Count a weak step, and decide whether the strong agent takes over in place of it.
+
+        Parameters
+        ----------
+        ht : array-like of shape (width,)
+            The state at the last token of the action.
+        logprob, repeats, unchanged : optional
+            This step's free signals, as `Bank.add` describes them.
+        """
+        outputs, calibration = self._policy.action.predict(ht), self._policy.plan
         if self._unfamiliar_task:
-            reading = reading._replace(unfamiliar=True)
-        signals = {"repeats": repeats, "unchanged": unchanged, "step": self._weak_steps}
+            outputs = outputs._replace(unfamiliar=True)
+        scorer, threshold = calibration.step_scorer, self._thresholds.step
         if logprob is None:
-            watch, cut = self._plan.watch_without_logprob, self._cuts.step_without_logprob
-        else:
-            watch, cut = self._plan.watch, self._cuts.step
-        nudge = watch.nudge(_as_signals(signals | {"logprob": 0 if logprob is None else logprob}))
-        score = self._plan.worth.score(reading, nudge, self._weak_steps)
+            scorer, logprob = calibration.step_scorer_without_logprob, 0
+            threshold = self._thresholds.step_without_logprob
+        step = self._weak_steps
+        signals = _as_signals(repeats=repeats, unchanged=unchanged, step=step, logprob=logprob)
+        score = calibration.worth.score(outputs, scorer.signal_offset(signals), step)
         self._weak_steps += 1
-        return self._decide(reading, score, cut, self._step_lot)
+        return self._decide(outputs, score, threshold, self._step_tie_break)
 
     def escalate(self, *, broken: bool = False) -> Decision:
-        """Should it take over from a weak agent that is stuck, out of steps or `broken`?
+        """Decide whether to take over from a weak agent that is stuck, out of steps or `broken`.
 
         This fires at any budget and counts as any other handoff, unless the episode is let through
         or the policy is the paper's. A broken episode has no label, so it is never let through.
         """
-        fired = not self.as_published and (broken or not self._lets_through())
+        fired = not self.as_published and (broken or not self._let_through())
         self.escalated |= fired
-        return Decision(math.inf, self._cuts.step.threshold, fired, self._unfamiliar_task)
+        return Decision(math.inf, self._thresholds.step.threshold, fired, self._unfamiliar_task)
 
     @property
     def as_published(self) -> bool:
         """Whether the policy follows the paper's recipe, to which nothing is added."""
-        return self._plan.plain_quantiles
+        return self._policy.plan.plain_quantiles
 
-    def _lets_through(self) -> bool:
-        """Asked when a gate fires. If so, the episode stands for those that were escalated."""
-        if self._let_through:
+    def _let_through(self) -> bool:
+        """Whether exploration overrules a gate that has fired. If so, this raises `weight`."""
+        if self._exploring:
             self.weight = 1 / self._explore
-        return self._let_through
+        return self._exploring
 
     @property
     def _unfamiliar_task(self) -> bool:
-        return self._task is not None and self._task.unfamiliar
+        return self._routed is not None and self._routed.unfamiliar
 
-    def _decide(self, reading: HeadOutputs, score: float, cut: Threshold, lot: float) -> Decision:
+    def _decide(
+        self, outputs: HeadOutputs, score: float, threshold: Threshold, tie_break: float
+    ) -> Decision:
         if self._escalate_unfamiliar and self._unfamiliar_task:
-            score, cut = reading.risk, WARY_CUT
+            score, threshold = outputs.risk, UNFAMILIAR_RISK
         score = float(score)
-        fired = cut.fires(score, lot) and not self._lets_through()
+        fired = threshold.fires(score, tie_break) and not self._let_through()
         self.escalated |= fired
-        hopeless = reading.doom >= HOPELESS_FROM and not reading.unfamiliar
-        return Decision(score, cut.threshold, fired, reading.unfamiliar, hopeless)
+        hopeless = outputs.p_both_fail >= HOPELESS_FROM and not outputs.unfamiliar
+        return Decision(score, threshold.threshold, fired, outputs.unfamiliar, hopeless)
 
     def shadow_due(self) -> bool:
-        """Count a strong step, and say whether the weak model should look at this one."""
+        """Advance the counter of strong steps, and say whether the shadow should check this one.
+
+        Call it exactly once for each strong step. `shadow_due_next` asks without advancing.
+        """
         due = self.shadow_due_next
         self._strong_steps += 1
         return due
@@ -155,14 +210,20 @@ class Gate:
         return (self._strong_steps + 1) % self._rules.every == 0 and not self.shadow_spent
 
     def shadow(self, hs: Numbers) -> Decision:
-        """Should the strong agent reconsider? `hs` is the state of the weak model's own draft."""
-        reading = self._action.read(hs)
-        fired = reading.risk > self._shadow_threshold and not self.shadow_spent
+        """Decide whether the strong agent should reconsider, and count an intervention if so.
+
+        Parameters
+        ----------
+        hs : array-like of shape (width,)
+            The state of the weak model's own draft. The score is its risk.
+        """
+        outputs, threshold = self._policy.action.predict(hs), self._policy.shadow_threshold
+        fired = outputs.risk > threshold and not self.shadow_spent
         self._interventions += fired
-        return Decision(reading.risk, self._shadow_threshold, fired, reading.unfamiliar)
+        return Decision(outputs.risk, threshold, fired, outputs.unfamiliar)
 
     def reconsidered(self, changed: bool) -> None:
-        """Say whether an intervention changed the strong agent's action."""
+        """Report whether an intervention changed the strong agent's action."""
         self._changes += bool(changed)
 
     @property
@@ -173,12 +234,12 @@ class Gate:
 
     def finish(self) -> None:
         """Tell the tracker, if any, that the episode is over. Only the first call counts."""
-        if self._on_finish:
-            self._on_finish(self.escalated)
-            self._on_finish = None
+        if self._tracker:
+            self._tracker.record(self.escalated, target=self._policy.budget)
+            self._tracker = None
 
 
-def _as_signals(signals: dict[str, Numbers]) -> dict[str, float]:
+def _as_signals(**signals: Numbers) -> dict[str, float]:
     try:
         numbers = {name: float(value) for name, value in signals.items()}
     except (TypeError, ValueError) as error:

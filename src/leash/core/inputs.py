@@ -1,4 +1,7 @@
-"""Checks on what callers hand to the core."""
+"""Checks and conversions of the arguments that callers pass to the core.
+
+Each `as_` function returns a clean value or raises `LeashError`, whose message opens with `name`.
+"""
 
 import math
 from collections.abc import Mapping
@@ -20,16 +23,16 @@ Numbers: TypeAlias = Any
 
 def as_floats(values: Numbers, name: str, dtype: type[np.floating[Any]] = np.float64) -> Floats:
     try:
-        return np.asarray(_off_torch(values), dtype=dtype)
+        return np.asarray(_from_torch(values), dtype=dtype)
     except (TypeError, ValueError) as error:
         raise LeashError(f"{name} must be numbers in rows of one length: {error}") from error
 
 
-def _off_torch(values: Numbers) -> Numbers:
+def _from_torch(values: Numbers) -> Numbers:
     if hasattr(values, "detach"):
         return values.detach().cpu().double().numpy()
     if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
-        return [_off_torch(value) for value in values]
+        return [_from_torch(value) for value in values]
     return values
 
 
@@ -43,7 +46,7 @@ def as_finite(values: Numbers, name: str, dtype: type[np.floating[Any]] = np.flo
 def unbatched(array: Floats, keep: int = 0) -> Floats:
     """Drop the axes of length 1 that a batch of one leaves, between the first `keep` and the last.
 
-    A longer axis stays, to be refused: it could be tokens, layers or other episodes.
+    A longer axis could be tokens, layers or other episodes, so it stays for the caller to refuse.
     """
     return array.squeeze(tuple(i for i in range(keep, array.ndim - 1) if array.shape[i] == 1))
 
@@ -71,7 +74,7 @@ def as_outcome(value: Any, name: str) -> bool:
 
 
 def as_id(value: Any, name: str) -> str:
-    """Refuse a table's empty cell, which would make all such runs one task or one group."""
+    """Refuse a table's empty cell, which would make all such episodes one task or one group."""
     if not isinstance(value, str) and str(value) in ("None", "nan", "<NA>"):
         raise LeashError(f"{name} is {value}. Give a name or a number.")
     return str(value)
@@ -101,7 +104,8 @@ def as_stamp(stamp: Mapping[str, str] | None) -> dict[str, str]:
 def differences(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str:
     """Each entry that two stamps disagree on, in words.
 
-    A "variant" of the prompt is compared only if both name one: a model's stamp holds for all.
+    The prompt's "variant" is compared only if both name one, since a model's own stamp names none
+    and holds for every variant.
     """
     unnamed = () if "variant" in ours and "variant" in theirs else ("variant",)
     return "; ".join(

@@ -1,135 +1,104 @@
-"""From readings to scores, and from an escalation rate to the thresholds that spend it."""
+"""The forecast at each escalation rate, and the rules that pick a rate for "match" or a cost."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import compress
 
 import numpy as np
 
-from leash.core.calibration import Threshold, cut
-from leash.core.inputs import Floats
-from leash.core.linear_heads import HeadOutputs
 from leash.core.metrics import Estimate
+from leash.errors import LeashError
 
-WARY_CUT = Threshold(0.3)
-"""The risk above which a wary policy hands over an unfamiliar task."""
-SIGNALS = ("logprob", "repeats", "unchanged", "step")
-"""Policy files hold these strings, as the keys of `StepScorer.slopes`."""
-
-
-@dataclass(frozen=True)
-class GainModel:
-    """The gain in success expected of a handoff. With the defaults, that is just the risk."""
-
-    rescue: float = 1.0
-    """The share of the weak agent's failures that the strong agent solves from the start."""
-    harm: float = 0.0
-    """The share of its successes that the strong agent fails."""
-    fade: float = 0.0
-    """A handoff at step t keeps exp(-fade * t) of its gain."""
-    per_cost: bool = False
-    """Whether to divide by the handoff's expected cost, as a budget in money asks."""
-
-    def score(self, reading: HeadOutputs, nudge: Any = 0.0, step: Any = 0) -> Any:
-        """Takes numbers or arrays alike, so that calibration and the gate share one formula."""
-        risk = reading.risk + nudge
-        edge = reading.edge * (1 - reading.unfamiliar)
-        gain = risk * self.rescue - (1 - risk) * self.harm + edge
-        log_cost = 3 * np.tanh(reading.log_cost / 3) if self.per_cost else 0
-        # Discounting a loss would make late and dear handoffs look the better ones.
-        return gain * np.e ** ((self.fade * step + log_cost) * (gain > 0) * -1)
-
-
-@dataclass(frozen=True, eq=False)
-class StepScorer:
-    """The runtime gate for one set of free signals."""
-
-    slopes: dict[str, float]
-    """What a unit of each of `SIGNALS` adds to the risk. Those left out add nothing."""
-    offset: float
-    maxima: Floats
-    """Each reference run's highest held-out score."""
-
-    def nudge(self, signals: dict[str, Any]) -> Any:
-        nudge = self.offset
-        for name, slope in self.slopes.items():
-            nudge = nudge + slope * signals[name]
-        return nudge
+MATCH_WITHIN = 0.005
+"""How far the predicted success of "match" may be below the strong agent's. Half a point defines
+"as good" here, and is not a measured optimum."""
+MATCH_MARGIN = 0.05
+"""The loss of success that "match" must rule out with 95% confidence. It is a judgement, which
+trades safety against the size of the bank: 5 points needs at least 59 tasks, and 2 would need 149.
+"""
+MIN_SAVING = 0.05
+"""The least saving to count, as a share of the strong agent's cost. Policies that were predicted
+to save a percent or two often cost more than the strong agent alone. The value is a judgement."""
+_ONE_SIDED = math.log(0.05) / math.log(0.025)
+"""The length of a one-sided 95% binomial bound, as a share of a two-sided interval's lower arm.
+With it, a bank that equals the strong agent on every task needs 59 tasks, as by the exact test."""
+_MIN_BANDWIDTH = 1e-9
+"""Avoids dividing by zero at rates of 0 and 1, which have no sampling error."""
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """What to expect at one escalation rate, on tasks like the bank's. None means unknown."""
+    """What to expect at one escalation rate, on tasks like the bank's.
+
+    Each estimate has a 95% interval, and is None if the bank lacks what it needs.
+
+    Attributes
+    ----------
+    rate : float
+        The share of tasks handed over, by a gate or because the weak agent stalled.
+    success : Estimate or None
+        The share of tasks solved, from 0 to 1.
+    gap : Estimate or None
+        `success` less that of the strong agent alone, from -1 to 1. Negative is a loss.
+    cost : Estimate or None
+        The mean cost a task of both agents together, in the bank's unit.
+    cost_share : Estimate or None
+        `cost` over that of the strong agent alone. Below 1 is a saving.
+    """
 
     rate: float
-    """The share of tasks handed over, by a gate or because the weak agent stalled."""
     success: Estimate | None = None
     gap: Estimate | None = None
-    """Success less that of the strong agent alone."""
     cost: Estimate | None = None
-    """Of both agents, a task, in the bank's unit."""
     cost_share: Estimate | None = None
-    """That cost over the strong agent's alone."""
-
-
-class Thresholds(NamedTuple):
-    route: Threshold
-    step: Threshold
-    step_without_logprob: Threshold
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """One way of ranking handoffs, with the held-out scores that calibrate it at any rate."""
-
-    worth: GainModel
-    query_share: float
-    """The part of the rate that the initial gate spends."""
-    query_scores: Floats
-    weights: Floats
-    watch: StepScorer
-    watch_without_logprob: StepScorer
-    plain_quantiles: bool = False
-    """Calibrate as the paper does: each gate on every run, with no finite-sample correction."""
-    frontier: tuple[Forecast, ...] = ()
-    wary_frontier: tuple[Forecast, ...] = ()
-    """The same rates of the gates, with unfamiliar tasks judged by `WARY_CUT` instead. Only the
-    plan that "match" follows has one."""
-    stalled: Floats | None = None
-    """1 for each reference run that hands over whatever the gates say. None if no run does."""
 
     @property
-    def least_rate(self) -> float:
-        """The share of tasks that is handed over even if no gate fires."""
-        return 0 if self.stalled is None else float(np.average(self.stalled, weights=self.weights))
+    def relative_cost(self) -> float:
+        """The share of the strong agent's cost or, where costs are unknown, of its tasks."""
+        return self.cost_share.value if self.cost_share else self.rate
 
-    def cuts(self, rate: float) -> Thresholds:
-        """The thresholds at which gates and stalls together hand over a share `rate` of tasks."""
-        least = self.least_rate
-        if rate == 1 or rate <= least:
-            return Thresholds(*[cut((), float(rate == 1))] * 3)
-        if self.plain_quantiles:
-            return self._quantiles(rate)
-        # Firing on a run that would stall adds no handoff, so only the others set the thresholds.
-        runs = slice(None) if self.stalled is None else self.stalled == 0
-        rate = (rate - least) / (1 - least)
-        scores, maxima = self.query_scores[runs], self.watch.maxima[runs]
-        weights = self.weights[runs]
-        # Runs without steps never meet the runtime gate, which limits what it can spend.
-        stepless = np.average(np.isinf(maxima), weights=weights)
-        first = max(rate * self.query_share, 1 - (1 - rate) / stepless if stepless else 0)
-        route = cut(scores, first, weights)
-        fired_if_lucky, fired = (route.fires(scores, lot) for lot in (0, 1))
-        staying = weights * (1 - np.maximum(fired, fired_if_lucky * route.tie_chance))
-        later, kept = max(rate - first, 0) / (1 - first), staying > 0
-        step = cut(maxima[kept], later, staying[kept])
-        if self.watch_without_logprob is self.watch:
-            return Thresholds(route, step, step)
-        maxima = self.watch_without_logprob.maxima[runs]
-        return Thresholds(route, step, cut(maxima[kept], later, staying[kept]))
 
-    def _quantiles(self, rate: float) -> Thresholds:
-        first = rate * self.query_share
-        maxima = self.watch.maxima[np.isfinite(self.watch.maxima)]
-        later = (rate - first) / (1 - first)
-        step = Threshold(float(np.quantile(maxima, 1 - later)) if len(maxima) else np.inf)
-        return Thresholds(Threshold(float(np.quantile(self.query_scores, 1 - first))), step, step)
+def level_with_strong(frontier: tuple[Forecast, ...], tasks: int) -> list[Forecast]:
+    """The points whose predicted success is the strong agent's, however unsure that is."""
+    gaps = [point.gap.value for point in frontier if point.gap]
+    if not gaps:
+        raise LeashError(
+            "To match the strong agent, the bank needs its outcomes (strong_passed) on at least "
+            "5 tasks that the weak agent failed. Add them, or give a share such as 0.3."
+        )
+    # A threshold set on this many tasks misses its rate by about one binomial standard error.
+    # Smoothing over that avoids a rate just beside a sharp drop in success, or one lucky point.
+    rates = np.array([point.rate for point in frontier])
+    bandwidth = np.sqrt(rates * (1 - rates) / tasks) + _MIN_BANDWIDTH
+    kernel = np.exp(-0.5 * ((rates - rates[:, None]) / bandwidth[:, None]) ** 2)
+    return list(compress(frontier, kernel @ gaps / kernel.sum(axis=1) >= -MATCH_WITHIN))
+
+
+def cheapest_match(frontier: tuple[Forecast, ...], tasks: int) -> Forecast:
+    """The cheapest point that is level with the strong agent and passes a non-inferiority test.
+
+    If no such point saves enough to count, this is the last point, which hands over every task.
+    """
+    safe = [
+        point
+        for point in level_with_strong(frontier, tasks)
+        if (gap := point.gap) and gap.value - _ONE_SIDED * (gap.value - gap.low) >= -MATCH_MARGIN
+    ]
+    saving = [point for point in safe if point.relative_cost <= 1 - MIN_SAVING]
+    return min(saving, key=lambda point: point.relative_cost, default=frontier[-1])
+
+
+def best_within_cost(frontier: tuple[Forecast, ...], cost: float) -> Forecast:
+    """The point with the most predicted success among those that cost at most `cost` a task."""
+    priced = [(point.cost.value, point) for point in frontier if point.cost]
+    if not priced:
+        raise LeashError(
+            "A budget in cost needs the strong agent's outcomes and costs (strong_passed and "
+            "strong_cost) in the bank. Add them, or give a share such as 0.3."
+        )
+    if not (affordable := [point for price, point in priced if price <= cost]):
+        least = min(price for price, _ in priced)
+        raise LeashError(
+            f"No policy costs as little as {cost:g} a task. Allow {least:.3g} or more."
+        )
+    return max(affordable, key=lambda point: point.success.value if point.success else 0)

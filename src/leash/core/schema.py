@@ -16,12 +16,12 @@ class Key(NamedTuple):
     stored: str
     field: str
     added_later: bool = False
-    """Whether a file may lack it, which means None. None is then not written, so an older file
-    keeps its fingerprint."""
+    """Whether older files lack the key. It then loads as None, and None is not written, so that an
+    older file keeps its fingerprint."""
 
 
 class Schema:
-    """The keys of each dataclass, in the order that they are written."""
+    """The stored keys of each dataclass, in the order that they are written."""
 
     def __init__(self, keys: Mapping[type, Sequence[str | Key]]) -> None:
         self._keys = {
@@ -29,11 +29,13 @@ class Schema:
             for kind, listed in keys.items()
         }
         for kind, listed in self._keys.items():
-            if odd := {field.name for field in fields(kind)} ^ {key.field for key in listed}:
-                raise TypeError(f"{kind.__name__} and its stored keys differ in {sorted(odd)}.")
+            if mismatched := {field.name for field in fields(kind)} ^ {key.field for key in listed}:
+                raise TypeError(
+                    f"{kind.__name__} and its stored keys differ in {sorted(mismatched)}."
+                )
 
     def dump(self, value: Any, arrays: dict[str, Any], name: str = "") -> Any:
-        """The value as JSON. Each array moves into `arrays` and leaves its name behind."""
+        """The value as JSON. Each array is put in `arrays`, and the JSON holds its name."""
         if keys := self._keys.get(type(value)):
             value = {
                 key.stored: item

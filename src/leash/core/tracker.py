@@ -1,4 +1,4 @@
-"""Holding a deployment's escalation rate to its budget while the mix of tasks drifts."""
+"""The tracker, which holds a deployment's escalation rate to its budget as its tasks drift."""
 
 import json
 from pathlib import Path
@@ -9,14 +9,27 @@ from leash.core.inputs import as_share
 from leash.errors import LeashError
 
 VERSION = 1
+"""The version of the tracker's file format."""
+MAX_CORRECTION = 2
+"""The limit on `gain * surplus`. A correction of 1 already stops or forces all escalation. Without
+a limit, a surplus that the gate cannot work off, as when few tasks take a step, would grow for
+ever. The margin over 1 is an unmeasured judgement."""
 
 
 class Tracker:
-    """Counts episodes in a small file, which any number of threads and processes may share.
+    """A count of escalations that corrects the rate at which new episodes are gated.
 
     Each escalation beyond the budget lowers the rate that new episodes aim at by `gain`, and each
     one short of it raises that rate. Aiming at 0 stops all escalation and aiming at 1 forces it,
     so the surplus stays within about 1 / `gain` episodes however long the run and whatever drifts.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A small JSON file for the counts, which any number of threads and processes may share.
+    gain : float, default 0.05
+        From 0 to 1. Higher corrects drift sooner but moves the thresholds more, and 0 only counts.
+        The default is a judgement, which keeps the surplus within about 20 episodes.
     """
 
     def __init__(self, path: FilePath, gain: float = 0.05) -> None:
@@ -30,6 +43,7 @@ class Tracker:
 
     @property
     def episodes(self) -> int:
+        """The number of finished episodes."""
         return int(self._read()["episodes"])
 
     @property
@@ -60,8 +74,7 @@ class Tracker:
                 state = self._read()
                 state["episodes"] += episodes
                 state["escalated"] += escalated
-                # A debt that the gate cannot repay, as when few tasks take a step, must not grow.
-                limit = 2 / self.gain if self.gain else 0
+                limit = MAX_CORRECTION / self.gain if self.gain else 0
                 state["surplus"] = min(max(state["surplus"] + escalated - target, -limit), limit)
                 write_atomically(self.path, json.dumps({"version": VERSION, **state}), sync=False)
         except OSError as error:

@@ -1,1 +1,1 @@
-"""Fitting a policy to a bank."""
+"""The steps that fit a policy to a bank. `fit` runs them in order."""

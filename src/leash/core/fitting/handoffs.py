@@ -1,78 +1,91 @@
-"""What handing over did, or would have done, at each step of each reference run."""
+"""The recorded and estimated results of handing over at each point of each reference episode."""
 
 import numpy as np
 
-from leash.core.fitting.training_data import FEWEST_OF_A_CLASS, TrainingData
+from leash.core.fitting.training_data import MIN_PER_CLASS, TrainingData
 from leash.core.inputs import Bools, Floats, Ints
-from leash.core.plan import GainModel
+from leash.core.scoring import GainModel
 
-PRIOR_FADE = 0.7
-"""Until handoffs say otherwise, one at the last step is taken to keep half of its gain."""
+PRIOR_DECAY = 0.7
+"""The prior mean of the decay over the longest episode. It is about ln 2: until the bank shows
+otherwise, a handoff at the last step keeps half of its gain. That late handoffs rescue less was
+measured on MiniWoB++, but the half is a judgement."""
+PRIOR_DECAY_SD = 2
+"""The standard deviation of that normal prior, which is wide so that recorded handoffs soon
+outweigh it. The value is an unmeasured judgement."""
+RESCUE_GRID, DECAY_GRID = np.meshgrid(np.linspace(0.01, 0.99, 99), np.linspace(0, 7, 71))
+"""The pairs to search. The rescue rate avoids 0 and 1, where the log-likelihood is infinite. A
+decay of 7 leaves a thousandth of the gain, so more would change nothing at the last step."""
 
 
 class Handoffs:
-    """Columns with an entry for each chance to hand over: every run's start, then every step.
+    """Columns with a row for each point of handoff: every episode's start, then every step.
 
-    Only a sample of handoffs is ever run. A chance without a record borrows the run's latest
-    earlier one, and the strong agent alone counts as a handoff at step 0.
+    Only a sample of handoffs is ever run. A row without a record of its own borrows the episode's
+    latest earlier one, and the strong agent alone counts as a handoff at step 0.
     """
 
-    def __init__(self, table: TrainingData) -> None:
-        runs = len(table.runs)
-        self.owner = np.concatenate([np.arange(runs), table.owner])
-        self.step = np.concatenate([np.zeros(runs, int), table.step])
-        self.failed = table.failed[self.owner]
-        self.weights = table.weights[self.owner]
-        passed, self.cost, self.since = np.full((3, len(self.owner)), np.nan)
-        for index, run in enumerate(table.runs):
-            start = runs + table.starts[index]
-            alone = (0, (run.strong_passed, run.strong_cost))
-            for step, (outcome, cost) in (alone, *sorted(run.handoffs.items())):
-                rows = np.arange(start + step, start + len(run.steps))
+    def __init__(self, data: TrainingData) -> None:
+        episodes = len(data.runs)
+        self.owner = np.concatenate([np.arange(episodes), data.owner])
+        """The index of each row's episode."""
+        self.step = np.concatenate([np.zeros(episodes, int), data.step])
+        self.failed = data.failed[self.owner]
+        self.weights = data.weights[self.owner]
+        passed, self.cost, self.recorded_step = np.full((3, len(self.owner)), np.nan)
+        for index, episode in enumerate(data.runs):
+            start = episodes + data.starts[index]
+            strong_alone = (0, (episode.strong_passed, episode.strong_cost))
+            for step, (outcome, cost) in (strong_alone, *sorted(episode.handoffs.items())):
+                rows = np.arange(start + step, start + len(episode.steps))
                 rows = rows if step else np.append(rows, index)
                 if outcome is not None:
-                    passed[rows], self.since[rows] = outcome, step
+                    passed[rows], self.recorded_step[rows] = outcome, step
                 if cost is not None:
                     self.cost[rows] = cost
         self.known: Bools = ~np.isnan(passed)
         self.gain: Floats = passed - ~self.failed
-        """The borrowed record's success less the weak agent's own. NaN without a record."""
-        self.informed = len(set(self.owner[self.known & self.failed])) >= FEWEST_OF_A_CLASS
+        """The record's success less the weak agent's own. NaN without a record."""
+        self.informed = len(set(self.owner[self.known & self.failed])) >= MIN_PER_CLASS
+        """Whether enough of the weak agent's failures have a record to learn a gain from."""
         self.priced = self.informed and bool(np.nansum(self.cost) > 0)
-        self.worth = self._fit_worth(runs, horizon=max(int(table.lengths.max()) - 1, 1))
+        """Whether there are also costs to learn from."""
+        self.gain_model = self._fit_gain_model(episodes, max(int(data.lengths.max()) - 1, 1))
 
-    def _fit_worth(self, runs: int, horizon: int) -> GainModel:
+    def _fit_gain_model(self, episodes: int, last_step: int) -> GainModel:
         if not self.informed:
-            return GainModel(fade=PRIOR_FADE / horizon)
-        recorded = self.since == self.step
-        recorded[runs:] &= self.step[runs:] > 0  # Step 0 and the start share one record.
-        kept, lost = recorded & ~self.failed, recorded & self.failed
-        harm = -self.weights[kept] @ self.gain[kept] / (self.weights[kept].sum() + 1)
+            return GainModel(fade=PRIOR_DECAY / last_step)
+        recorded = self.recorded_step == self.step
+        recorded[episodes:] &= self.step[episodes:] > 0  # Step 0 and the start share one record.
+        passes, failures = recorded & ~self.failed, recorded & self.failed
+        # One harmless handoff is added, so that the rate is 0 where no pass has a record.
+        harm = -self.weights[passes] @ self.gain[passes] / (self.weights[passes].sum() + 1)
 
-        # Rescues at step t happen with chance `rescue * exp(-fade * t)`. Take the likeliest pair.
-        steps, index = np.unique(self.step[lost], return_inverse=True)
-        tried = np.bincount(index, self.weights[lost])
-        saved = np.bincount(index, (self.weights * self.gain)[lost])
-        rescues, fades = np.meshgrid(np.linspace(0.01, 0.99, 99), np.linspace(0, 7, 71))
-        chance = rescues[..., None] * np.exp(-fades[..., None] * steps / horizon)
-        belief = np.log(chance) @ saved + np.log1p(-chance) @ (tried - saved)
-        best = np.argmax(belief - (fades - PRIOR_FADE) ** 2 / 8)
-        return GainModel(float(rescues.flat[best]), float(harm), float(fades.flat[best] / horizon))
+        # Rescues at step t have the chance `rescue * exp(-decay * t)`. Take the posterior's mode.
+        steps, index = np.unique(self.step[failures], return_inverse=True)
+        tried = np.bincount(index, self.weights[failures])
+        rescued = np.bincount(index, (self.weights * self.gain)[failures])
+        chance = RESCUE_GRID[..., None] * np.exp(-DECAY_GRID[..., None] * steps / last_step)
+        log_likelihood = np.log(chance) @ rescued + np.log1p(-chance) @ (tried - rescued)
+        best = np.argmax(log_likelihood - (DECAY_GRID - PRIOR_DECAY) ** 2 / (2 * PRIOR_DECAY_SD**2))
+        rescue, decay = RESCUE_GRID.flat[best], DECAY_GRID.flat[best] / last_step
+        return GainModel(float(rescue), float(harm), float(decay))
 
-    def _usual_gain(self) -> Floats:
+    def _mean_gain(self) -> Floats:
         """What a handoff at the start gains on average, given only how the weak agent ended."""
-        return np.where(self.failed, self.worth.rescue, -self.worth.harm)
+        return np.where(self.failed, self.gain_model.rescue, -self.gain_model.harm)
 
-    def edge(self) -> Floats:
-        """How far each record beat what is usual at its step."""
-        edge = self.gain - self._faded(self._usual_gain(), self.since)
+    def residual_gain(self) -> Floats:
+        """How far each record's gain exceeds the mean gain at the step where it was recorded."""
+        residual = self.gain - self._decayed(self._mean_gain(), self.recorded_step)
         # Where the strong agent was tried on failures only, successes must still teach "no gain".
-        return edge if self.known[~self.failed].any() else np.where(self.failed, edge, 0)
+        return residual if self.known[~self.failed].any() else np.where(self.failed, residual, 0)
 
-    def expected_gain(self, predicted_edge: Floats) -> Floats:
-        """The record where there is one, the prediction elsewhere, and less for being late."""
-        predicted = self._faded(self._usual_gain() + predicted_edge, self.step)
-        return np.where(self.known, self._faded(self.gain, self.step - self.since), predicted)
+    def expected_gain(self, predicted_residual: Floats) -> Floats:
+        """Each row's recorded gain, or else its predicted one, decayed to the row's own step."""
+        borrowed = self._decayed(self.gain, self.step - self.recorded_step)
+        predicted = self._decayed(self._mean_gain() + predicted_residual, self.step)
+        return np.where(self.known, borrowed, predicted)
 
-    def _faded(self, gain: Floats, steps: Floats | Ints) -> Floats:
-        return np.where(self.failed, gain * np.exp(-self.worth.fade * steps), gain)
+    def _decayed(self, gain: Floats, steps: Floats | Ints) -> Floats:
+        return np.where(self.failed, gain * np.exp(-self.gain_model.fade * steps), gain)

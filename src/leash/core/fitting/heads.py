@@ -1,69 +1,84 @@
-"""Ridge regressions on hidden states, each trusted as far as cross-validation bears it out."""
+"""Ridge regressions on hidden states, each scaled by how well it predicts held-out rows."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from leash.core.fitting.solver import solve
 from leash.core.fitting.states import States
 from leash.core.inputs import Floats, Ints
+from leash.core.linear_heads import HEADS
 from leash.core.metrics import clearly_positive
 
 RIDGES = np.array([0.05, 0.2, 0.6, 2, 6, 20, 200])
-"""In units of width / rows, which suits any model and lets a growing bank speak for itself."""
-USUAL_RIDGE = 1
-"""The index that holds unless clearly beaten. Always taking the winner mostly chases noise."""
+"""The ridges to cross-validate, in units of width / rows, so that one grid suits any model and the
+penalty falls as the bank grows. The grid is a judgement."""
+DEFAULT_RIDGE = 1
+"""The index of the ridge to use unless another is clearly better. On a few hundred tasks, the
+winner of a cross-validation is mostly noise. Which ridge is the default is a judgement."""
+MIN_COVARIANCE = 1e-3
+"""The least covariance with its target that a head's standardised score is credited with. A head
+with no held-out skill then still ranks states, instead of tying them all or reversing its order.
+The value only has to be small beside a real covariance."""
 
 
-class RidgeHeads(NamedTuple):
+class FittedHeads(NamedTuple):
+    """The coefficients of one gate's `HEADS`, with their cross-validated predictions."""
+
     weights: Floats
+    """(heads, width), for states less their mean."""
     biases: Floats
     held_out: Floats
     """(heads, rows): each row's prediction by the fold that left it out."""
 
+    @classmethod
+    def zeros(cls, states: States) -> Self:
+        count = len(HEADS)
+        return cls(np.zeros((count, states.width)), np.zeros(count), np.zeros((count, len(states))))
 
-def fit_heads(
+
+def fit_ridge_heads(
     states: States, targets: Floats, weights: Floats, folds: Ints, groups: Ints
-) -> RidgeHeads:
-    """Predict each row of (heads, rows) `targets`, in which NaN means unknown."""
-    count = len(targets)
-    heads = RidgeHeads(np.zeros((count, states.width)), np.zeros(count), np.zeros(targets.shape))
+) -> FittedHeads:
+    """Fit a head to each row of (heads, rows) `targets`, in which NaN means unknown."""
+    heads = FittedHeads.zeros(states)
     weights, targets = np.where(np.isnan(targets), 0, weights), np.nan_to_num(targets)
-    heads.biases[:] = (_shares(weights) * targets).sum(axis=1)
+    heads.biases[:] = (_normalised(weights) * targets).sum(axis=1)
     heads.held_out[:] = heads.biases[:, None]
-    live = [head for head in range(count) if len(set(targets[head, weights[head] > 0])) > 1]
-    if not live:
+    varying = [head for head, row in enumerate(targets) if len(set(row[weights[head] > 0])) > 1]
+    if not varying:
         return heads
 
-    # A system for each head and fold, and a last one for each head that holds nothing out.
+    # Each head has a linear system for each fold, and a last one that holds nothing out.
     training = folds != np.arange(folds.max() + 2)[:, None]
-    shares = _shares(weights[live, None] * training).reshape(-1, len(states))
-    wanted = np.repeat(targets[live], len(training), axis=0)
-    wanted -= (shares * wanted).sum(axis=1, keepdims=True)
+    shares = _normalised(weights[varying, None] * training).reshape(-1, len(states))
+    centred = np.repeat(targets[varying], len(training), axis=0)
+    centred -= (shares * centred).sum(axis=1, keepdims=True)
     means, scales = states.moments(shares)
-    rows = np.repeat(np.count_nonzero(weights[live], axis=1), len(training))
+    rows = np.repeat(np.count_nonzero(weights[varying], axis=1), len(training))
     ridges = np.outer(states.width / rows, RIDGES)
-    solved = solve(states, shares, means[:, None], scales, states.sums(shares * wanted), ridges)
+    solved = solve(states, shares, means[:, None], scales, states.sums(shares * centred), ridges)
 
-    for index, head in enumerate(live):
-        own = slice(index * len(training), (index + 1) * len(training))
-        directions = _same_length(solved[own], scales[own])
+    for index, head in enumerate(varying):
+        systems = slice(index * len(training), (index + 1) * len(training))
+        directions = _same_length(solved[systems], scales[systems])
         scores = np.zeros((len(RIDGES), len(states)))
-        centres = np.vecdot(directions, means[own, None])
+        centres = np.vecdot(directions, means[systems, None])
         projected = states.project(directions[:-1].reshape(-1, states.width))
         for fold, fold_scores in enumerate(projected.reshape(-1, *scores.shape)):
             scores[:, folds == fold] = (fold_scores - centres[fold, :, None])[:, folds == fold]
         target = targets[head] - heads.biases[head]
-        ridge, slope = _best(scores, target, _shares(weights[head]), groups)
+        ridge, slope = _ridge_and_slope(scores, target, _normalised(weights[head]), groups)
         heads.weights[head] = slope * directions[-1, ridge]
         heads.held_out[head] += slope * scores[ridge]
         heads.biases[head] -= slope * centres[-1, ridge]
     return heads
 
 
-def _shares(weights: Floats) -> Floats:
-    shares: Floats = weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
-    return shares
+def _normalised(weights: Floats) -> Floats:
+    """Each row divided by its sum. A row of zeros stays zero."""
+    totals = weights.sum(axis=-1, keepdims=True)
+    return weights / np.where(totals, totals, np.inf)
 
 
 def _same_length(directions: Floats, scales: Floats) -> Floats:
@@ -73,13 +88,15 @@ def _same_length(directions: Floats, scales: Floats) -> Floats:
     return rescaled
 
 
-def _best(scores: Floats, target: Floats, shares: Floats, groups: Ints) -> tuple[int, float]:
-    """The ridge to use, and the slope that fits its held-out scores to the target."""
-    spread = np.sqrt(scores**2 @ shares)
-    spread[spread == 0] = np.inf
-    agreement = scores * (shares * target) / spread[:, None]
-    ridge = int(agreement.sum(axis=1).argmax())
-    if not clearly_positive(np.bincount(groups, agreement[ridge] - agreement[USUAL_RIDGE])):
-        ridge = USUAL_RIDGE
-    # A head that has learnt nothing keeps a faint voice, so that it still ranks.
-    return ridge, float(max(agreement[ridge].sum(), 1e-3) / spread[ridge])
+def _ridge_and_slope(
+    scores: Floats, target: Floats, shares: Floats, groups: Ints
+) -> tuple[int, float]:
+    """The index of the ridge to use, and the slope that fits its held-out scores to the target."""
+    deviation = np.sqrt(scores**2 @ shares)
+    deviation[deviation == 0] = np.inf
+    # Over the rows, these terms add up to each standardised score's covariance with the target.
+    terms = scores * (shares * target) / deviation[:, None]
+    ridge = int(terms.sum(axis=1).argmax())
+    if not clearly_positive(np.bincount(groups, terms[ridge] - terms[DEFAULT_RIDGE])):
+        ridge = DEFAULT_RIDGE
+    return ridge, float(max(terms[ridge].sum(), MIN_COVARIANCE) / deviation[ridge])

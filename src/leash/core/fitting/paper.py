@@ -1,76 +1,53 @@
-"""The recipe of Wang et al. (arXiv:2610.22280), kept as the baseline."""
+"""The recipe of Wang et al. (arXiv:2610.22280), kept as the baseline. Its score is in probe.py."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from leash.core.fitting.heads import FittedHeads
 from leash.core.fitting.simulator import PolicySimulator
-from leash.core.fitting.solver import solve
 from leash.core.fitting.states import States
 from leash.core.fitting.training_data import TrainingData
-from leash.core.inputs import Bools, Floats, Ints
-from leash.core.linear_heads import HEADS, HeadOutputs, LinearHeads
+from leash.core.gate_calibration import Calibration
+from leash.core.inputs import Bools, Ints
 from leash.core.metrics import auroc
-from leash.core.plan import Calibration, GainModel, StepScorer
+from leash.core.probe import pooled_lda
+from leash.core.scoring import GainModel, StepScorer
 
 RIDGES = np.array([0.1, 0.3, 1, 3, 10, 100, 1000])
+"""The ridges to cross-validate, from a tenth of a standardised feature's variance to so much that
+the covariance hardly counts. The grid is leash's own judgement, not the paper's."""
 QUERY_SHARE = 0.5
+"""The initial gate's part of the budget. An even split is leash's own choice, not the paper's."""
 
 
-def fit_readers(table: TrainingData) -> tuple[LinearHeads, LinearHeads, HeadOutputs]:
-    """The readers of queries and of actions, and held-out readings of every query, then step."""
-    readers, scores, unfamiliar = [], [], []
-    for states, failed, owner in (
-        (table.queries, table.failed, np.arange(len(table.runs))),
-        (table.actions, table.step_failed, table.owner),
-    ):
-        weights, biases = np.zeros((len(HEADS), states.width)), np.zeros(len(HEADS))
-        weights[0], biases[0], held_out = cross_validate(states, failed, table.folds[owner])
-        reader, far = LinearHeads.fit(
-            states, weights, biases, table.folds[owner], table.groups[owner]
-        )
-        readers.append(reader)
-        scores.append(held_out)
-        unfamiliar.append(far)
-    risk = np.concatenate(scores)
-    nothing = np.zeros(len(risk))
-    flags = np.concatenate(unfamiliar)
-    return readers[0], readers[1], HeadOutputs(risk, nothing, nothing, nothing, flags)
+def fit_heads(states: States, failed: Bools, folds: Ints) -> FittedHeads:
+    """Fit the paper's score as the risk head, at the ridge with the best mean AUROC over folds.
 
-
-def cross_validate(states: States, failed: Bools, folds: Ints) -> tuple[Floats, float, Floats]:
-    """`Probe.fit` at the ridge with the best mean AUROC over folds, and its held-out scores."""
+    The other heads stay zero.
+    """
+    heads = FittedHeads.zeros(states)
     if len(set(failed)) < 2:
-        return np.zeros(states.width), 0.0, np.zeros(len(states))
+        return heads
+    # There is a training set for each fold, and a last one that holds nothing out.
     training = 1.0 * (folds != np.arange(folds.max() + 2)[:, None])
-    rows = np.maximum(training.sum(axis=1, keepdims=True), 3)
-    members = np.stack([training * ~failed, training * failed], axis=1)
-    sizes = members.sum(axis=2, keepdims=True)
-    means = states.sums((members / np.maximum(sizes, 1)).reshape(-1, len(states)))
-    means = means.reshape(len(training), 2, -1)
-    directions = 2 * solve(
-        states,
-        weights=training / (rows - 2),
-        centres=means * np.sqrt(sizes / (rows[..., None] - 2)),
-        scales=states.moments(training / rows)[1],
-        gaps=(means[:, 1] - means[:, 0]) * sizes.all(axis=1),
-        ridges=np.tile(RIDGES, (len(training), 1)),
-    )
-    biases = -np.vecdot(directions, means.mean(axis=1, keepdims=True))
-
+    weights, biases = pooled_lda(states, failed, training, RIDGES)
     scores, aurocs = np.zeros((len(RIDGES), len(states))), np.zeros(len(RIDGES))
     for fold in np.unique(folds):
-        own = folds == fold
-        scores[:, own] = states.project(directions[fold])[:, own] + biases[fold, :, None]
-        aurocs += np.nan_to_num([auroc(score[own], failed[own]) for score in scores])
+        in_fold = folds == fold
+        scores[:, in_fold] = states.project(weights[fold])[:, in_fold] + biases[fold, :, None]
+        aurocs += np.nan_to_num([auroc(score[in_fold], failed[in_fold]) for score in scores])
     best = len(RIDGES) - 1 - int(aurocs[::-1].argmax())  # The stronger ridge wins a tie.
-    return directions[-1, best], float(biases[-1, best]), scores[best]
+    heads.weights[0], heads.biases[0] = weights[-1, best], biases[-1, best]
+    heads.held_out[0] = scores[best]
+    return heads
 
 
-def plan(table: TrainingData, replay: PolicySimulator, held_out: HeadOutputs) -> Calibration:
-    queries, steps = np.split(held_out.risk, [len(table.runs)])
-    watch = StepScorer({}, 0.0, table.maxima(steps))
-    draft = Calibration(
-        GainModel(), QUERY_SHARE, queries, table.weights, watch, watch, plain_quantiles=True
+def calibrate(data: TrainingData, simulator: PolicySimulator) -> dict[str, Calibration]:
+    """The paper's one calibration, which spends a rate by plain quantiles of the risk."""
+    query_scores, step_scores = np.split(simulator.held_out.risk, [len(data.runs)])
+    scorer = StepScorer({}, 0.0, data.maxima(step_scores))
+    calibration = Calibration(
+        GainModel(), QUERY_SHARE, query_scores, data.weights, scorer, scorer, plain_quantiles=True
     )
-    return replace(draft, frontier=replay.frontier(draft, steps))
+    return {"rate": replace(calibration, frontier=simulator.frontier(calibration, step_scores))}

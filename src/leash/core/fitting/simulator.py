@@ -1,61 +1,75 @@
-"""Running a plan over the reference runs, each scored by heads that never saw it."""
+"""A simulation of the gates on the reference episodes, each scored by heads that never saw it."""
+
+from functools import partial
 
 import numpy as np
 
 from leash.core.fitting.handoffs import Handoffs
 from leash.core.fitting.intervals import Intervals, SimulatedOutcomes
 from leash.core.fitting.training_data import TrainingData
+from leash.core.gate_calibration import UNFAMILIAR_RISK, Calibration
 from leash.core.inputs import Floats
 from leash.core.linear_heads import HeadOutputs
-from leash.core.plan import WARY_CUT, Calibration, Forecast
+from leash.core.plan import Forecast
+from leash.core.scoring import MAX_LOG_COST
 
 FRONTIER_RATES = np.arange(101) / 100
+"""Every whole percent, which is finer than a bank of a few hundred tasks can hold a rate."""
+OBJECTIVE_RATES = np.linspace(0.1, 0.6, 11)
+"""The rates that `objective` averages over, so that a change of budget needs no refit. The range
+is a judgement of which budgets are usual."""
+MIN_STRONG_LEAD = 0.05
+"""`objective` prices the strong agent's cost at its lead in success, but at no less than this, so
+that cost still counts where it has no lead. The value is an unmeasured judgement."""
 
 
 class PolicySimulator:
-    """`held_out` has a reading for each row of `handoffs`."""
+    """Predicts a calibration's success and cost. `held_out` has the same rows as `handoffs`."""
 
-    def __init__(self, table: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> None:
-        self._table, self._handoffs = table, handoffs
-        runs = len(table.runs)
-        self._lots = np.random.default_rng(0).random((2, runs))
+    def __init__(self, data: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> None:
+        self._data, self.handoffs, self.held_out = data, handoffs, held_out
+        self._tie_breaks = np.random.default_rng(0).random((2, len(data.runs)))
         self._unfamiliar = held_out.unfamiliar[handoffs.owner]
-        self._risky = WARY_CUT.fires(held_out.risk, 1)
-        self._gain = handoffs.expected_gain(held_out.edge)
+        self._risky = UNFAMILIAR_RISK.fires(held_out.risk, 1)
+        self._gain = handoffs.expected_gain(held_out.residual_gain)
 
-        step_costs = np.nan_to_num(table.series("weak_costs"))
-        self._weak_alone = table.totals(step_costs)
-        before = (self._weak_alone.cumsum() - self._weak_alone)[table.owner]
-        # A flagged step is paid for though never executed.
-        self._cost = np.concatenate([np.zeros(runs), step_costs.cumsum() - before])
+        step_costs = np.nan_to_num(data.series("weak_costs"))
+        self._weak_cost = data.totals(step_costs)
+        earlier_episodes = (self._weak_cost.cumsum() - self._weak_cost)[data.owner]
+        # The step at which a gate fires is paid for, though it is never executed.
+        self._cost = np.r_[np.zeros(len(data.runs)), step_costs.cumsum() - earlier_episodes]
         self._failure_cost = 0.0
         if handoffs.priced:
-            guess, known = np.exp(np.clip(held_out.log_cost, -3, 3)), ~np.isnan(handoffs.cost)
-            guess *= handoffs.cost[known].sum() / guess[known].sum()
-            self._cost += np.where(known, handoffs.cost, guess)
-            if (lost := known & (handoffs.gain + ~handoffs.failed == 0)).any():
-                self._failure_cost = float(handoffs.cost[lost].mean())
+            known = ~np.isnan(handoffs.cost)
+            predicted = np.exp(np.clip(held_out.log_cost, -MAX_LOG_COST, MAX_LOG_COST))
+            predicted *= handoffs.cost[known].sum() / predicted[known].sum()
+            self._cost += np.where(known, handoffs.cost, predicted)
+            if (strong_failed := known & (handoffs.gain + ~handoffs.failed == 0)).any():
+                self._failure_cost = float(handoffs.cost[strong_failed].mean())
 
-    def outcomes(
-        self, plan: Calibration, step_scores: Floats, rate: float, escalate_unfamiliar: bool = False
+    def _simulate(
+        self, calibration: Calibration, step_scores: Floats, rate: float, by_risk: bool = False
     ) -> tuple[SimulatedOutcomes, SimulatedOutcomes]:
-        """What becomes of each run, on a cautious and on a hopeful view of stalls.
+        """Each episode's outcome, on a cautious and on a hopeful view of stalls.
 
         No bank shows what a handoff after a stall does. Cautiously, it rescues nothing and costs at
         least what the strong agent's failures do. Hopefully, it is as good as one at the start.
+        With `by_risk`, unfamiliar tasks are judged by `UNFAMILIAR_RISK` instead of the gates.
         """
-        table, cuts = self._table, plan.cuts(rate)
-        routed = cuts.route.fires(plan.query_scores, self._lots[0])
-        fires = np.concatenate([routed, cuts.step.fires(step_scores, self._lots[1, table.owner])])
-        fired = np.flatnonzero(np.where(self._unfamiliar & escalate_unfamiliar, self._risky, fires))
-        flagged, first = np.unique(self._handoffs.owner[fired], return_index=True)
-        chance = np.full(len(table.runs), -1)
-        chance[flagged] = fired[first]
-        handed = chance >= 0
-        success = ~table.failed + np.where(handed, self._gain[chance], 0)
-        cost = np.where(handed, self._cost[chance], self._weak_alone)
-        if plan.stalled is None or not (late := plan.stalled * ~handed).any():
-            return (same := SimulatedOutcomes(success, cost, handed)), same
+        data, thresholds = self._data, calibration.thresholds(rate)
+        at_start = thresholds.route.fires(calibration.query_scores, self._tie_breaks[0])
+        at_step = thresholds.step.fires(step_scores, self._tie_breaks[1, data.owner])
+        fires = np.concatenate([at_start, at_step])
+        fired_rows = np.flatnonzero(np.where(self._unfamiliar & by_risk, self._risky, fires))
+        escalated, first = np.unique(self.handoffs.owner[fired_rows], return_index=True)
+        handoff_row = np.full(len(data.runs), -1)
+        handoff_row[escalated] = fired_rows[first]
+        handed = handoff_row >= 0
+        success = ~data.failed + np.where(handed, self._gain[handoff_row], 0)
+        cost = np.where(handed, self._cost[handoff_row], self._weak_cost)
+        if calibration.stalled is None or not (late := calibration.stalled * ~handed).any():
+            outcomes = SimulatedOutcomes(success, cost, handed)
+            return outcomes, outcomes
         gain, price = self._gain[: len(late)], self._cost[: len(late)]
         views = (np.minimum(gain, 0), np.maximum(price, self._failure_cost)), (gain, price)
         cautious, hopeful = (
@@ -64,28 +78,25 @@ class PolicySimulator:
         )
         return cautious, hopeful
 
-    def merit(self, plan: Calibration, step_scores: Floats) -> Floats:
-        """Each group's successes over the usual budgets, less a charge if the plan minds cost."""
-        rates = plan.least_rate + (1 - plan.least_rate) * np.linspace(0.1, 0.6, 11)
-        played = [self.outcomes(plan, step_scores, rate)[0] for rate in rates]
-        success, cost, _ = np.mean(played, axis=0)
-        if plan.worth.per_cost:
-            alone = slice(len(self._table.runs))
-            success -= cost * max(self._gain[alone].mean(), 0.05) / self._cost[alone].mean()
-        return np.bincount(self._table.groups, self._table.weights * success).astype(float)
+    def objective(self, calibration: Calibration, step_scores: Floats) -> Floats:
+        """Each group's successes at the usual rates, less a charge for cost if that is scored."""
+        rates = calibration.least_rate + (1 - calibration.least_rate) * OBJECTIVE_RATES
+        cautious = [self._simulate(calibration, step_scores, rate)[0] for rate in rates]
+        success, cost, _ = np.mean(cautious, axis=0)
+        if calibration.worth.per_cost:
+            starts = slice(len(self._data.runs))
+            lead = max(self._gain[starts].mean(), MIN_STRONG_LEAD)
+            success -= cost * lead / self._cost[starts].mean()
+        return np.bincount(self._data.groups, self._data.weights * success).astype(float)
 
     def frontier(
-        self, plan: Calibration, step_scores: Floats, escalate_unfamiliar: bool = False
+        self, calibration: Calibration, step_scores: Floats, escalate_unfamiliar: bool = False
     ) -> tuple[Forecast, ...]:
-        """A forecast at the plan's least rate, and at each whole percent above it."""
-        rates = np.unique(np.maximum(FRONTIER_RATES, plan.least_rate)).tolist()
-        if not self._handoffs.informed:
+        """A forecast at the calibration's least rate, and at each whole percent above it."""
+        rates = np.unique(np.maximum(FRONTIER_RATES, calibration.least_rate)).tolist()
+        if not self.handoffs.informed:
             return tuple(map(Forecast, rates))
-        intervals = Intervals(self._table, self._handoffs, self.outcomes(plan, step_scores, 1)[0])
-        # At a rate of 1 the strong agent has every task, so there is nothing to be wary of.
-        return tuple(
-            intervals.forecast(
-                rate, *self.outcomes(plan, step_scores, rate, escalate_unfamiliar and rate < 1)
-            )
-            for rate in rates
-        )
+        simulate = partial(self._simulate, calibration, step_scores)
+        forecast = Intervals(self._data, self.handoffs, simulate(1)[0]).forecast
+        # At a rate of 1 the strong agent has every task, the unfamiliar ones included.
+        return tuple(forecast(r, *simulate(r, escalate_unfamiliar and r < 1)) for r in rates)

@@ -1,139 +1,147 @@
-"""The default recipe: hand over where it is expected to gain the most."""
+"""The default recipe, which hands over where that is expected to gain the most."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from leash.core.fitting.handoffs import Handoffs
-from leash.core.fitting.heads import fit_heads
+from leash.core.fitting.heads import FittedHeads, fit_ridge_heads
 from leash.core.fitting.simulator import PolicySimulator
 from leash.core.fitting.training_data import TrainingData
+from leash.core.gate_calibration import Calibration
 from leash.core.inputs import Bools, Floats
-from leash.core.linear_heads import HeadOutputs, LinearHeads
+from leash.core.linear_heads import HEADS, HeadOutputs
 from leash.core.metrics import clearly_positive
-from leash.core.plan import SIGNALS, Calibration, GainModel, StepScorer
+from leash.core.scoring import SIGNALS, GainModel, StepScorer
 
 QUERY_SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)
-"""In order of preference among equals."""
+"""The initial gate's possible parts of the budget, in order of preference among equals. It is
+chosen for each bank, since the better gate differs between set-ups. The grid is a judgement."""
+LENGTH_POWER = -0.5
+"""A step's weight is its episode's length to this power. At 0, long failures would dominate, and
+at -1 further steps would count for nothing. Halfway is an unmeasured judgement."""
+MAX_MEAN_OVER_COST = 100
+"""A cost counts as at least the mean over this, so that a free handoff has a finite logarithm. The
+value is an unmeasured judgement."""
+MAX_MISSING = 0.1
+"""A signal is tried only if it is missing from less than this share of steps, since its mean fills
+the gaps. The value is an unmeasured judgement."""
 
 
-def fit_readers(
-    table: TrainingData, handoffs: Handoffs
-) -> tuple[LinearHeads, LinearHeads, HeadOutputs]:
-    """The readers of queries and of actions, and a held-out reading for each row of `handoffs`."""
-    targets, runs = _targets(table, handoffs), len(table.runs)
-    evenly = np.concatenate([np.ones(runs), table.lengths[table.owner] ** -0.5])
-    readers, held_out, unfamiliar = [], [], []
-    for states, rows in ((table.queries, slice(runs)), (table.actions, slice(runs, None))):
-        owner = handoffs.owner[rows]
-        folds, groups = table.folds[owner], table.groups[owner]
-        heads = fit_heads(
-            states, targets[:, rows], (handoffs.weights * evenly)[rows], folds, groups
-        )
-        reader, far = LinearHeads.fit(states, heads.weights, heads.biases, folds, groups)
-        readers.append(reader)
-        held_out.append(heads.held_out)
-        unfamiliar.append(far)
-    flags = np.concatenate([unfamiliar[0], unfamiliar[0][table.owner] | unfamiliar[1]])
-    return readers[0], readers[1], HeadOutputs._make([*np.hstack(held_out), flags])
+def fit_heads(data: TrainingData, handoffs: Handoffs) -> tuple[FittedHeads, FittedHeads]:
+    """Fit the ridge heads of the initial gate, and those of the runtime gate."""
+    queries, steps = np.hsplit(_targets(data, handoffs), [len(data.runs)])
+    step_weights = data.weights[data.owner] * data.lengths[data.owner] ** LENGTH_POWER
+    return (
+        fit_ridge_heads(data.queries, queries, data.weights, data.folds, data.groups),
+        fit_ridge_heads(data.actions, steps, step_weights, data.step_folds, data.step_groups),
+    )
 
 
-def _targets(table: TrainingData, handoffs: Handoffs) -> Floats:
-    targets = np.full((4, len(handoffs.owner)), np.nan)
-    risk, edge, log_cost, doom = targets
-    risk[:] = np.concatenate([table.failed, table.step_failed])
+def _targets(data: TrainingData, handoffs: Handoffs) -> Floats:
+    """What each of `HEADS` should predict at each row of `handoffs`. NaN means unknown."""
+    targets = np.full((len(HEADS), len(handoffs.owner)), np.nan)
+    risk, residual_gain, log_cost, p_both_fail = targets
+    risk[:] = np.concatenate([data.failed, data.step_failed])
     if handoffs.informed:
-        edge[:] = handoffs.edge()
-        doom[:] = np.where(handoffs.failed, 1 - handoffs.gain, 0)
-        doom[np.isnan(doom)] = 1 - handoffs.worth.rescue
+        residual_gain[:] = handoffs.residual_gain()
+        p_both_fail[:] = np.where(handoffs.failed, 1 - handoffs.gain, 0)
+        p_both_fail[np.isnan(p_both_fail)] = 1 - handoffs.gain_model.rescue
     if handoffs.priced:
-        log_cost[:] = np.log(np.maximum(handoffs.cost, np.nanmean(handoffs.cost) / 100))
+        floor = np.nanmean(handoffs.cost) / MAX_MEAN_OVER_COST
+        log_cost[:] = np.log(np.maximum(handoffs.cost, floor))
         log_cost -= np.nanmean(log_cost)
     return targets
 
 
-class Calibrator:
-    """Chooses the free signals and the query share by the rescues they bring on held-out runs."""
+def calibrate(data: TrainingData, simulator: PolicySimulator) -> dict[str, Calibration]:
+    """The calibration for spending a "rate" and, if the bank has costs, the one for a "cost"."""
+    handoffs = simulator.handoffs
+    gain_models = {"rate": handoffs.gain_model if handoffs.informed else GainModel()}
+    if handoffs.priced:
+        gain_models["cost"] = replace(handoffs.gain_model, per_cost=True)
+    return {kind: Calibrator(data, simulator, model).run() for kind, model in gain_models.items()}
 
-    def __init__(
-        self, table: TrainingData, replay: PolicySimulator, held_out: HeadOutputs, worth: GainModel
-    ) -> None:
-        self._table, self._replay, self._worth = table, replay, worth
-        runs = len(table.runs)
-        self._query_scores = worth.score(HeadOutputs._make(column[:runs] for column in held_out))
-        self._steps = HeadOutputs._make(column[runs:] for column in held_out)
-        columns = (*map(table.series, ("logprobs", "repeats", "unchanged")), 1.0 * table.step)
+
+class Calibrator:
+    """Chooses the free signals and the query share by the success they bring on held-out data."""
+
+    def __init__(self, data: TrainingData, simulator: PolicySimulator, model: GainModel) -> None:
+        self._data, self._simulator, self._model = data, simulator, model
+        queries = HeadOutputs._make(column[: len(data.runs)] for column in simulator.held_out)
+        self._steps = HeadOutputs._make(column[len(data.runs) :] for column in simulator.held_out)
+        self._query_scores = model.score(queries)
+        columns = (*map(data.series, ("logprobs", "repeats", "unchanged")), 1.0 * data.step)
         self._signals = {
             name: np.nan_to_num(column, nan=float(np.nanmean(column)))
             for name, column in zip(SIGNALS, columns, strict=True)
-            if len(column) and np.isnan(column).mean() < 0.1 and np.nanstd(column) > 0
+            if len(column) and np.isnan(column).mean() < MAX_MISSING and np.nanstd(column) > 0
         }
 
-    def plan(self, *, escalate_unfamiliar: bool) -> Calibration:
-        """`escalate_unfamiliar` adds the forecasts that only "match" reads."""
-        chosen = self._choose(list(self._signals))
-        watch, scores = self._watch(chosen)
-        without_logprob = watch
-        if "logprob" in chosen:
-            others = [name for name in self._signals if name != "logprob"]
-            without_logprob = self._watch(self._choose(others))[0]
-        draft = self._draft(watch, self._query_share(watch, scores))
-        return replace(
-            draft,
-            watch_without_logprob=without_logprob,
-            frontier=self._replay.frontier(draft, scores),
-            wary_frontier=self._replay.frontier(draft, scores, escalate_unfamiliar=True)
-            if escalate_unfamiliar
-            else (),
-        )
+    def run(self) -> Calibration:
+        """The calibration with the chosen signals and query share, and with its forecasts."""
+        scorer, scores = self._step_scorer(list(self._signals))
+        best = self._calibration(scorer, self._query_share(scorer, scores))
+        frontier = self._simulator.frontier(best, scores)
+        # "match" follows the calibration by cost if there is one, and else the one by rate.
+        handoffs = self._simulator.handoffs
+        if handoffs.informed and self._model.per_cost == handoffs.priced:
+            for_match = self._simulator.frontier(best, scores, escalate_unfamiliar=True)
+            best = replace(best, wary_frontier=for_match)
+        if "logprob" in scorer.slopes:
+            scorer, _ = self._step_scorer([name for name in self._signals if name != "logprob"])
+        return replace(best, frontier=frontier, step_scorer_without_logprob=scorer)
 
-    def _query_share(self, watch: StepScorer, scores: Floats) -> float:
-        """The best share, or a smaller one within noise of it: the first step knows more."""
-        merits = {s: self._replay.merit(self._draft(watch, s), scores) for s in QUERY_SHARES}
-        best = max(merits, key=lambda share: merits[share].sum())
-        losses = {share: merits[best] - merit for share, merit in merits.items()}
+    def _query_share(self, scorer: StepScorer, scores: Floats) -> float:
+        """The best share, or a smaller one that is not clearly worse.
+
+        A smaller one is preferred because the runtime gate has also seen the first action.
+        """
+        objective = self._simulator.objective
+        results = {s: objective(self._calibration(scorer, s), scores) for s in QUERY_SHARES}
+        best = max(results, key=lambda share: results[share].sum())
+        losses = {share: results[best] - result for share, result in results.items()}
         close = [s for s, loss in losses.items() if loss.any() and not clearly_positive(loss)]
         return min([best, *close])
 
-    def _choose(self, offered: list[str]) -> list[str]:
-        """Add signals one by one, for as long as the best clearly helps."""
+    def _step_scorer(self, offered: list[str]) -> tuple[StepScorer, Floats]:
+        """A scorer and its score for each step. Signals are added while the best clearly helps."""
         chosen: list[str] = []
-        merit = self._merit(chosen)
-        while left := [name for name in offered if name not in chosen]:
-            merits = {name: self._merit([*chosen, name]) for name in left}
-            best = max(merits, key=lambda name: merits[name].sum())
-            if not clearly_positive(merits[best] - merit):
+        so_far = self._objective(chosen)
+        while remaining := [name for name in offered if name not in chosen]:
+            results = {name: self._objective([*chosen, name]) for name in remaining}
+            best = max(results, key=lambda name: results[name].sum())
+            if not clearly_positive(results[best] - so_far):
                 break
-            chosen, merit = [*chosen, best], merits[best]
-        return chosen
+            chosen, so_far = [*chosen, best], results[best]
+        scorer = self._fit_signals(chosen, np.ones(len(self._data.step), bool))
+        offsets = scorer.signal_offset(self._signals)
+        scores = self._model.score(self._steps, offsets, self._data.step)
+        return replace(scorer, maxima=self._data.maxima(scores)), scores
 
-    def _merit(self, names: list[str]) -> Floats:
-        """For each group of runs, how the runtime gate alone does with these signals."""
-        table, folds = self._table, self._table.folds[self._table.owner]
-        nudge = np.zeros(len(folds))
+    def _objective(self, names: list[str]) -> Floats:
+        """For each group of episodes, how the runtime gate alone does with these signals."""
+        folds = self._data.step_folds
+        offsets = np.zeros(len(folds))
         for fold in np.unique(folds):
-            held_out = self._fit_nudge(names, folds != fold).nudge(self._signals)
-            nudge = np.where(folds == fold, held_out, nudge)
-        scores = self._worth.score(self._steps, nudge, table.step)
-        return self._replay.merit(self._draft(StepScorer({}, 0, table.maxima(scores)), 0), scores)
+            scorer = self._fit_signals(names, folds != fold)
+            offsets = np.where(folds == fold, scorer.signal_offset(self._signals), offsets)
+        scores = self._model.score(self._steps, offsets, self._data.step)
+        scorer = StepScorer({}, 0.0, self._data.maxima(scores))
+        return self._simulator.objective(self._calibration(scorer, 0), scores)
 
-    def _fit_nudge(self, names: list[str], rows: Bools) -> StepScorer:
-        """Regress the failures that the state did not foresee on the signals."""
-        table = self._table
+    def _fit_signals(self, names: list[str], training: Bools) -> StepScorer:
+        """Regress the risk head's errors on these signals, each episode counting once."""
+        data = self._data
         if not names:
             return StepScorer({}, 0.0, np.empty(0))
-        root = rows * np.sqrt((table.weights / np.maximum(table.lengths, 1))[table.owner])
-        columns = np.stack([np.ones(len(rows)), *(self._signals[name] for name in names)], axis=1)
-        missed = table.failed[table.owner] - self._steps.risk
-        offset, *slopes = np.linalg.lstsq(columns * root[:, None], missed * root)[0].tolist()
+        root = training * np.sqrt((data.weights / np.maximum(data.lengths, 1))[data.owner])
+        columns = np.stack([np.ones(len(root)), *(self._signals[name] for name in names)], axis=1)
+        errors = data.failed[data.owner] - self._steps.risk
+        offset, *slopes = np.linalg.lstsq(columns * root[:, None], errors * root)[0].tolist()
         return StepScorer(dict(zip(names, slopes, strict=True)), offset, np.empty(0))
 
-    def _watch(self, names: list[str]) -> tuple[StepScorer, Floats]:
-        watch = self._fit_nudge(names, np.ones(len(self._table.owner), bool))
-        scores = self._worth.score(self._steps, watch.nudge(self._signals), self._table.step)
-        return replace(watch, maxima=self._table.maxima(scores)), scores
-
-    def _draft(self, watch: StepScorer, query_share: float) -> Calibration:
-        weights, stalled = self._table.weights, 1.0 * self._table.stalled
-        draft = Calibration(self._worth, query_share, self._query_scores, weights, watch, watch)
-        return replace(draft, stalled=stalled) if stalled.any() else draft
+    def _calibration(self, scorer: StepScorer, query_share: float) -> Calibration:
+        weights, stalled = self._data.weights, 1.0 * self._data.stalled
+        new = Calibration(self._model, query_share, self._query_scores, weights, scorer, scorer)
+        return replace(new, stalled=stalled) if stalled.any() else new
