@@ -57,8 +57,11 @@ def peer():
         cv=GroupKFold(5),
         scoring="roc_auc",
     )
-    states = np.concatenate([run.steps for run in bank])
-    passed, tasks = np.repeat([run.passed for run in bank], 20), np.repeat(np.arange(99), 20)
+    states = np.concatenate([episode.steps for episode in bank])
+    passed, tasks = (
+        np.repeat([episode.passed for episode in bank], 20),
+        np.repeat(np.arange(99), 20),
+    )
     theirs = seconds(lambda: search.fit(states, passed, groups=tasks))
     print(f"scikit-learn, steps only: {theirs:.1f} s")
     for recipe in ("value", "paper"):
@@ -68,7 +71,7 @@ def peer():
 
 def large():
     bank = simulate(5000, 20, 4096)
-    size = sum(run.steps.nbytes + run.query.nbytes for run in bank)
+    size = sum(episode.steps.nbytes + episode.query.nbytes for episode in bank)
     took = seconds(lambda: leash.fit(bank))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(f"100,000 steps: {took:.0f} s, whole process {peak / size:.2f}x the bank's size")

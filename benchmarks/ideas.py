@@ -28,13 +28,13 @@ from leash.strong.text_agent import TextAgent
 
 
 @torch.inference_mode()
-def read_again(found, name):
+def recompute_states(found, name):
     """For each episode, (layers, tokens, width) states of its first prompt and of each action."""
     tokenizer, dom = AutoTokenizer.from_pretrained(name), leash.dialects.get("dom")
     model = AutoModel.from_pretrained(name, dtype=torch.bfloat16)
-    opening = model(**tokenizer(EXAMPLES, return_tensors="pt")).past_key_values
+    prefix_cache = model(**tokenizer(EXAMPLES, return_tensors="pt")).past_key_values
     for example in found.examples:
-        cache, seen, parts = copy.deepcopy(opening), EXAMPLES, []
+        cache, seen, parts = copy.deepcopy(prefix_cache), EXAMPLES, []
         for transcript, turn in steps(example.run, example.record):
             prompt = dom.prompt(transcript).text
             for text in (prompt.removeprefix(seen), turn.reply):
@@ -50,17 +50,17 @@ def states(run):
     depth = {"final layer": -1, "three quarters up": 22, "half way up": 15}
     pools = {"last token": lambda rows: rows[-1], "mean of tokens": lambda rows: rows.mean(axis=0)}
     banks = {(layer, pool): leash.Bank() for layer in depth for pool in pools}
-    unsignalled = leash.Bank()
-    readings = read_again(found, run.config["weak"]["model"])
-    for known, parts in zip(found.bank, readings, strict=True):
+    without_signals = leash.Bank()
+    recomputed = recompute_states(found, run.config["weak"]["model"])
+    for known, parts in zip(found.bank, recomputed, strict=True):
         facts = {name: getattr(known, name) for name in ("strong_passed", "strong_cost", "group")}
         facts |= {"handoffs": known.handoffs, "passed": known.passed}
         for (layer, pool), bank in banks.items():
             query, *actions = (pools[pool](part[depth[layer]]) for part in parts)
             bank.add(known.task, query, actions, **facts, **known.per_step)
         costs = known.per_step["weak_costs"]
-        unsignalled.add(known.task, known.query, known.steps, **facts, weak_costs=costs)
-    rows = {"as recorded": found.bank, "without free signals": unsignalled}
+        without_signals.add(known.task, known.query, known.steps, **facts, weak_costs=costs)
+    rows = {"as recorded": found.bank, "without free signals": without_signals}
     for name, bank in (rows | {", ".join(key): bank for key, bank in banks.items()}).items():
         policy = leash.fit(bank, 0.2)
         cost = policy.with_budget("match").forecast.cost_share
@@ -79,7 +79,7 @@ def handoffs(run):
     spec = registry.at_steps({task.id: 1 for task in tasks}, "told-nothing")
     with patch.object(TextAgent, "propose", without_history):
         out = run.path.with_name("told-nothing")
-        untold = session.with_runner(lambda runner: runner.play(spec, tasks), config, out, 1)
+        no_history = session.with_runner(lambda runner: runner.play(spec, tasks), config, out, 1)
     allowance = config.episode.strong_steps
     usual = np.array([record.passed for record in handed], float)
     prompts = [record.prompt_id for record in handed]
@@ -87,7 +87,7 @@ def handoffs(run):
     for name, passed in {
         "shared steps": [r.passed and len(r.of(events.Acted)) <= allowance for r in handed],
         "a restart": [run.record("strong", task.id).passed for task in tasks],
-        "no history": [record.passed for record in untold],
+        "no history": [record.passed for record in no_history],
     }.items():
         print(f"{name:15} {mean_interval(np.array(passed, float) - usual, prompts):+.1%}")
 

@@ -43,8 +43,8 @@ def share(flags):
     """A percentage with Wilson's interval."""
     count, seen, z = len(flags), np.mean(flags), 1.96
     centre = seen + z**2 / (2 * count)
-    reach = z * np.sqrt(seen * (1 - seen) / count + z**2 / (4 * count**2))
-    low, high = (100 * (centre + side * reach) / (1 + z**2 / count) for side in (-1, 1))
+    margin = z * np.sqrt(seen * (1 - seen) / count + z**2 / (4 * count**2))
+    low, high = (100 * (centre + side * margin) / (1 + z**2 / count) for side in (-1, 1))
     return f"{100 * seen:.1f} ({abs(low):.1f} to {high:.1f})"
 
 
@@ -57,7 +57,9 @@ def report(name, path, seeds, weak_price=WEAK_PRICE, stalls=False, **bank):
             continue
         forecasts = (getattr(policy.forecast, figure) for figure in FIGURES)
         pairs = zip(forecasts, real, strict=True)
-        held.append([told.low - 1e-6 <= value <= told.high + 1e-6 for told, value in pairs])
+        held.append(
+            [forecast.low - 1e-6 <= value <= forecast.high + 1e-6 for forecast, value in pairs]
+        )
         reals.append(real)
         budgets.append(policy.budget)
     _, gaps, _, shares = 100 * np.transpose(reals)

@@ -23,8 +23,10 @@ STEP_LIMIT = 8
 
 
 class Recording:
+    """Recorded episodes, from which banks are built and on which policies are replayed."""
+
     def __init__(self, path=RECORDING, weak_price=WEAK_PRICE, stalls=False):
-        """With `stalls`, a weak run that is out of steps hands over, as in leash's own loop."""
+        """With `stalls`, a weak episode that is out of steps hands over, as in leash's own loop."""
         with np.load(path) as arrays:
             self.__dict__.update(arrays)
         self.episodes = np.arange(len(self.query))
@@ -41,12 +43,12 @@ class Recording:
 
     def bank(self, episodes, strong=1.0, costs=True, handoffs=3, signals=True, seed=0):
         """`strong` is the share of episodes with the strong agent's results. `seed` draws them."""
-        bank, lots = leash.Bank(), np.random.default_rng(seed).random(len(self.episodes))
+        bank, draws = leash.Bank(), np.random.default_rng(seed).random(len(self.episodes))
         for episode in episodes:
             rows, extras = self.rows[episode], {"stalled": True} if self.stalled[episode] else {}
             if signals:
                 extras |= {"logprobs": self.step_logprob[rows], "repeats": self.repeats[rows]}
-            if lots[episode] < strong:
+            if draws[episode] < strong:
                 extras["strong_passed"] = self.strong_passed[episode]
                 extras["strong_cost"] = self.strong_cpu_s[episode] if costs else None
                 extras["handoffs"] = {
@@ -58,15 +60,14 @@ class Recording:
             bank.add(episode, *states, passed, weak_costs=weak_costs, **extras)
         return bank
 
-    def play(
-        self, policy, episode, risky_unfamiliar=None, escalate_unfamiliar=False, give_up=False
-    ):
-        """Whether the episode escalated, whether it passed, and its cost."""
-        policy = (
-            policy
-            if risky_unfamiliar is None
-            else replace(policy, escalate_unfamiliar=risky_unfamiliar)
-        )
+    def play(self, policy, episode, gates_only=False, all_unfamiliar=False, give_up=False):
+        """Whether the episode escalated, whether it passed, and its cost.
+
+        `gates_only` drops the rule of "match" for unfamiliar tasks. `all_unfamiliar` hands over at
+        any unfamiliar state, and `give_up` ends the episode at a hopeless one.
+        """
+        if gates_only:
+            policy = replace(policy, escalate_unfamiliar=False)
         gate, spent = policy.start(int(episode)), 0.0
         for row in (None, *self.rows[episode]):
             if row is None:
@@ -79,7 +80,7 @@ class Recording:
                 spent += self.step_cost[row]
             if give_up and decision.hopeless:
                 return 0, 0, spent
-            if decision.fired or (escalate_unfamiliar and decision.unfamiliar):
+            if decision.fired or (all_unfamiliar and decision.unfamiliar):
                 return 1, int(passed), spent + float(cost)
         if self.stalled[episode] and policy.recipe != "paper":
             # The nearest that was recorded is the handoff in place of the last step.
@@ -99,11 +100,12 @@ class Recording:
 
 
 def without_fallback(policy):
-    readers = (replace(reader, familiar_within=np.inf) for reader in (policy.query, policy.action))
-    return replace(policy, **dict(zip(("query", "action"), readers, strict=True)))
+    """The same policy, to which no state is unfamiliar."""
+    query, action = (replace(h, familiar_within=np.inf) for h in (policy.query, policy.action))
+    return replace(policy, query=query, action=action)
 
 
-def contenders(recording, train):
+def variants(recording, train):
     """Each row's name, its policy, and how it is played."""
     full = recording.bank(train)
     default = leash.fit(full)
@@ -117,15 +119,15 @@ def contenders(recording, train):
     }.items():
         yield name, leash.fit(recording.bank(train, **options)), {}
     yield "no fallback to risk", without_fallback(default), {}
-    yield "never wary", default, {"risky_unfamiliar": False}
-    yield "escalate the unfamiliar", default, {"escalate_unfamiliar": True}
+    yield "no handoff of risky unfamiliar tasks", default, {"gates_only": True}
+    yield "escalate the unfamiliar", default, {"all_unfamiliar": True}
     yield "give up when hopeless", default, {"give_up": True}
 
 
 def main(by, repeats, weak_price):
     recording, results, forecasts = Recording(weak_price=weak_price), {}, []
     for train, test in recording.splits(by, repeats):
-        for name, policy, options in contenders(recording, train):
+        for name, policy, options in variants(recording, train):
             for budget in (0.2, 0.3, "match") if policy.diagnosis.strong_runs else (0.2, 0.3):
                 tuned = policy.with_budget(budget)
                 sums = results.setdefault(name, {}).setdefault(budget, np.zeros((3, 440)))

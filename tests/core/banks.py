@@ -1,4 +1,4 @@
-"""Simulated tasks whose truth is known. Feature 0 shows failure, and feature 1 a lost cause."""
+"""Simulated tasks with a known truth. Feature 0 shows failure, and feature 1 that both agents fail."""
 
 import numpy as np
 
@@ -12,14 +12,14 @@ def tasks(count, seed=0, query=2.0, action=2.0, failing=0.5, width=WIDTH, strong
     random, made = np.random.default_rng(seed), []
     for index in range(count):
         failed = random.random() < failing
-        lost = failed and random.random() < 0.5
+        both_fail = failed and random.random() < 0.5
         states = random.standard_normal((1 + random.integers(1, 5), width))
         states[0, 0] += query * failed
         states[1:, 0] += action * failed
         task = {"task": f"{seed}-{index}", "query": states[0], "steps": states[1:]}
         if strong:
-            states[:, 1] += 5 * lost
-            task["strong_passed"] = not lost
+            states[:, 1] += 5 * both_fail
+            task["strong_passed"] = not both_fail
         made.append(task | {"passed": not failed})
     return made
 

@@ -32,7 +32,9 @@ def test_everything_survives_saving(tmp_path):
     bank.save(tmp_path / "bank")
     loaded = Bank.load(str(tmp_path / "bank"))
     assert (loaded.stamp, len(loaded)) == ({"model": "m"}, 2)
-    np.testing.assert_equal([vars(run) for run in loaded], [vars(run) for run in bank])
+    np.testing.assert_equal(
+        [vars(episode) for episode in loaded], [vars(episode) for episode in bank]
+    )
 
 
 def test_an_empty_bank_saves_too(tmp_path):
@@ -50,23 +52,27 @@ def test_a_path_may_start_from_home(tmp_path, monkeypatch):
 
 
 def test_states_may_keep_the_axes_of_a_batch_of_one():
-    [run] = bank_of([TASK | {"query": [[1, 2]], "steps": [[[[3, 4]]], [[[5, 6]]]]}])
-    assert (run.query.tolist(), run.steps.tolist()) == (TASK["query"], TASK["steps"])
+    [episode] = bank_of([TASK | {"query": [[1, 2]], "steps": [[[[3, 4]]], [[[5, 6]]]]}])
+    assert (episode.query.tolist(), episode.steps.tolist()) == (TASK["query"], TASK["steps"])
 
 
 def test_a_reused_buffer_does_not_change_the_bank():
     buffer = np.ones((2, 2), np.float32)
-    [run] = bank_of([TASK | {"query": buffer[0], "steps": buffer}])
+    [episode] = bank_of([TASK | {"query": buffer[0], "steps": buffer}])
     buffer[:] = 0
-    assert run.query.all() and run.steps.all()
+    assert episode.query.all() and episode.steps.all()
 
 
 def test_torch_tensors_and_float16_just_work():
     torch = pytest.importorskip("torch")
     query = torch.tensor([1, 2], dtype=torch.bfloat16, requires_grad=True)
     for steps in (query[None], [query], np.float16([[1, 2]])):
-        [run] = bank_of([TASK | {"query": query, "steps": steps, "passed": torch.tensor(True)}])
-        assert (run.query.tolist(), run.steps.tolist(), run.passed) == ([1, 2], [[1, 2]], True)
+        [episode] = bank_of([TASK | {"query": query, "steps": steps, "passed": torch.tensor(True)}])
+        assert (episode.query.tolist(), episode.steps.tolist(), episode.passed) == (
+            [1, 2],
+            [[1, 2]],
+            True,
+        )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +113,9 @@ def test_a_bad_run_is_refused_with_its_cause_and_leaves_no_trace(change, cause):
 def test_a_corrected_label_carries_its_origin_and_drops_stale_step_labels():
     bank = bank_of([TASK | EXTRAS, TASK, TASK | {"task": "other"}])
     bank.relabel("t", True)
-    assert [(run.passed, run.origin) for run in bank] == [(True, "person")] * 2 + [(0, "checker")]
+    assert [(episode.passed, episode.origin) for episode in bank] == [(True, "person")] * 2 + [
+        (0, "checker")
+    ]
     assert "step_passed" not in next(iter(bank)).per_step
     with pytest.raises(LeashError, match="no task 'u'"):
         bank.relabel("u", True)

@@ -13,15 +13,15 @@ from tests.core.banks import bank_of, tasks
 
 def test_a_threshold_holds_only_for_scores_like_those_it_was_calibrated_on():
     scores = np.arange(1, 101) / 100
-    line = cut(scores, 0.2).threshold
-    assert (scores > line).sum() == pytest.approx(20, abs=1)
-    assert (scores + 0.3 > line).sum() == pytest.approx(50, abs=1)
+    threshold = cut(scores, 0.2).threshold
+    assert (scores > threshold).sum() == pytest.approx(20, abs=1)
+    assert (scores + 0.3 > threshold).sum() == pytest.approx(50, abs=1)
 
 
 @given(st.lists(st.integers(0, 3), min_size=20, max_size=80), st.floats(0, 1))
 def test_tied_scores_still_spend_the_rate(scores, rate):
-    scores, lots = np.array(scores, float), (np.arange(200)[:, None] + 0.5) / 200
-    fired = cut(scores, rate).fires(scores, lots)
+    scores, tie_breaks = np.array(scores, float), (np.arange(200)[:, None] + 0.5) / 200
+    fired = cut(scores, rate).fires(scores, tie_breaks)
     assert fired.mean() == pytest.approx(rate, abs=1 / len(scores) + 0.005)
 
 

@@ -113,7 +113,7 @@ def test_a_refusal_says_first_that_such_a_weak_model_saves_nothing():
 
 
 def stalling(count, seed=0):
-    """A fifth of the runs stall. They fail, unforeseen, and the strong agent alone solves them."""
+    """A fifth of the episodes stall. They fail unforeseen, and the strong agent solves them."""
     stalls = priced(count // 5, seed + 100, failing=0)
     stalled = {"passed": False, "strong_passed": True, "stalled": True}
     return priced(count - len(stalls), seed) + [task | stalled for task in stalls]
@@ -156,9 +156,13 @@ def test_a_cost_budget_pays_for_stalls_first(with_stalls):
 def test_stalls_survive_saving(with_stalls, tmp_path):
     bank = bank_of(stalling(20))
     bank.save(tmp_path / "bank")
-    assert [run.stalled for run in bank.load(tmp_path / "bank")] == [False] * 16 + [True] * 4
+    assert [episode.stalled for episode in bank.load(tmp_path / "bank")] == [False] * 16 + [
+        True
+    ] * 4
     with_stalls.save(tmp_path / "policy")
-    assert with_stalls.load(tmp_path / "policy").plan.cuts(0.3) == with_stalls.plan.cuts(0.3)
+    assert with_stalls.load(tmp_path / "policy").plan.thresholds(
+        0.3
+    ) == with_stalls.plan.thresholds(0.3)
 
 
 def test_a_bank_in_which_every_run_stalls_hands_over_every_task():
@@ -171,7 +175,9 @@ def test_the_papers_recipe_ignores_stalls():
     made = stalling(100)
     banks = bank_of(made), bank_of([task | {"stalled": False} for task in made])
     marked, plain = (fit(bank, recipe="paper") for bank in banks)
-    assert marked.frontier == plain.frontier and marked.plan.cuts(0.3) == plain.plan.cuts(0.3)
+    assert marked.frontier == plain.frontier and marked.plan.thresholds(
+        0.3
+    ) == plain.plan.thresholds(0.3)
 
 
 def test_a_matched_policy_keeps_its_rate_when_asked_to_match_again():

@@ -67,7 +67,7 @@ def test_a_probe_refuses_what_it_cannot_fit(hidden, failed, ridge, cause):
 @pytest.mark.parametrize("width", [16, 300])
 def test_the_paper_recipe_equals_the_method_done_the_slow_way(width):
     bank = bank_of(tasks(60, width=width, query=3))
-    table, policy = TrainingData(bank, seed=0), fit(bank, 0.4, recipe="paper")
+    data, policy = TrainingData(bank, seed=0), fit(bank, 0.4, recipe="paper")
 
     def slowly(hidden, failed, folds):
         def held_out(ridge):
@@ -80,13 +80,13 @@ def test_the_paper_recipe_equals_the_method_done_the_slow_way(width):
         _, ridge, scores = max(map(held_out, paper.RIDGES))
         return Probe.fit(hidden, failed, ridge), scores
 
-    queries, steps = np.stack([r.query for r in bank]), np.concatenate([r.steps for r in bank])
-    first, query_scores = slowly(queries, table.failed, table.folds)
-    later, step_scores = slowly(steps, table.step_failed, table.folds[table.owner])
+    queries, steps = np.stack([e.query for e in bank]), np.concatenate([e.steps for e in bank])
+    first, query_scores = slowly(queries, data.failed, data.folds)
+    later, step_scores = slowly(steps, data.step_failed, data.folds[data.owner])
     gate, new = policy.start(), np.ones(width)
     for decision, probe, threshold in (
         (gate.route(new), first, np.quantile(query_scores, 0.8)),
-        (gate.step(new), later, np.quantile(table.maxima(step_scores), 0.75)),
+        (gate.step(new), later, np.quantile(data.maxima(step_scores), 0.75)),
         (gate.shadow(new), later, np.quantile(step_scores, 0.9)),
     ):
         assert decision.score == pytest.approx(probe.score(new), rel=1e-3)

@@ -12,9 +12,9 @@ def priced(count, seed):
     """The strong agent costs 1, or 9 where feature 2 is positive."""
     made = tasks(count, seed, query=4, action=4, strong=True)
     for task in made:
-        dear = task["query"][2] > 0
-        task["query"][2] = task["steps"][:, 2] = 2.0 * dear
-        task |= {"strong_cost": 1 + 8 * dear, "weak_costs": [0.05] * len(task["steps"])}
+        costly = task["query"][2] > 0
+        task["query"][2] = task["steps"][:, 2] = 2.0 * costly
+        task |= {"strong_cost": 1 + 8 * costly, "weak_costs": [0.05] * len(task["steps"])}
     return made
 
 
@@ -88,22 +88,15 @@ def test_matching_judges_an_unfamiliar_task_by_its_risk_alone(policy):
     assert all(decision.unfamiliar and decision.threshold == 0.3 for decision in decisions)
     failed = np.array([not task["passed"] for task in made])
     assert escalations(replace(matching, budget=0.1), made)[failed].mean() > 0.9
-    assert (
-        escalations(replace(matching, budget=0.1, escalate_unfamiliar=False), made)[failed].mean()
-        < 0.6
-    )
-    assert (
-        matching.forecast.cost.value
-        > replace(matching, escalate_unfamiliar=False).forecast.cost.value
-    )
-    assert (
-        not matching.with_budget(0.3).escalate_unfamiliar
-        and not matching.with_budget(cost=0.45).escalate_unfamiliar
-    )
+    gates_only = replace(matching, escalate_unfamiliar=False)
+    assert escalations(replace(gates_only, budget=0.1), made)[failed].mean() < 0.6
+    assert matching.forecast.cost.value > gates_only.forecast.cost.value
+    assert not matching.with_budget(0.3).escalate_unfamiliar
+    assert not matching.with_budget(cost=0.45).escalate_unfamiliar
 
 
-def test_only_the_plan_that_matching_follows_keeps_wary_forecasts(policy):
-    assert [name for name, plan in policy.calibrations.items() if plan.wary_frontier] == ["cost"]
+def test_only_the_calibration_that_matching_follows_has_a_second_frontier(policy):
+    assert [name for name, each in policy.calibrations.items() if each.wary_frontier] == ["cost"]
     unpriced = fit(bank_of(tasks(200, query=4, strong=True)), "match")
     assert unpriced.escalate_unfamiliar and len(unpriced.frontier) == 101
 
@@ -147,11 +140,11 @@ def test_a_free_signal_is_used_if_it_tells_and_left_out_if_not(name):
     new = with_signal(name, 300, 1, telling=True)
     handed = escalations(fit(bank_of(with_signal(name, 200, 0, telling=True))), new)
     assert np.array([task["passed"] for task in new])[handed].mean() < 0.08
-    assert not fit(bank_of(with_signal(name, 200, 0, telling=False))).plan.watch.slopes
+    assert not fit(bank_of(with_signal(name, 200, 0, telling=False))).plan.step_scorer.slopes
 
 
 def test_a_policy_that_uses_logprobs_keeps_its_budget_without_them():
     policy = fit(bank_of(with_signal("logprobs", 600, 0, telling=True)), 0.3)
-    assert "logprob" in policy.plan.watch.slopes
+    assert "logprob" in policy.plan.step_scorer.slopes
     handed = escalations(policy, tasks(800, 1, query=0, action=0.7))
     assert handed.mean() == pytest.approx(0.3, abs=0.05)

@@ -71,7 +71,7 @@ def test_the_policy_keeps_its_rate_and_the_fingerprint_that_runs_know_it_by(stor
         content = b"".join(map(file.read, sorted(file.namelist())))
     for either in (policy, policy.with_budget("match")):
         assert fingerprint(either) == hashlib.sha256(content).hexdigest()[:16]
-    assert not any(run.stalled for run in Bank.load(stored / "bank.leash"))
+    assert not any(episode.stalled for episode in Bank.load(stored / "bank.leash"))
 
 
 def test_a_run_loses_no_event_and_no_setting(stored):

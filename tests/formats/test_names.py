@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from leash.cli.doctor.checks import Check
 from leash.config import Config
 from leash.core.metrics import Estimate
-from leash.core.plan import SIGNALS
+from leash.core.scoring import SIGNALS
 from leash.evaluation.headroom import Headroom
 from leash.evaluation.overlap import Overlap
 from leash.events import Event

@@ -6,11 +6,9 @@ To follow a fit, read `bank` and `fitting.fit`, then `fitting.value` (the defaul
 """
 
 from leash.core.bank import Bank
-from leash.core.fitting.diagnosis import Diagnosis
 from leash.core.fitting.fit import fit
 from leash.core.gate import Decision, Gate, ShadowRules
 from leash.core.metrics import Estimate
-from leash.core.plan import Forecast
 from leash.core.policy import Policy
 from leash.core.probe import Probe
 from leash.core.tracker import Tracker
@@ -18,9 +16,7 @@ from leash.core.tracker import Tracker
 __all__ = [
     "Bank",
     "Decision",
-    "Diagnosis",
     "Estimate",
-    "Forecast",
     "Gate",
     "Policy",
     "Probe",

@@ -28,9 +28,6 @@ _SERIES = ("step_passed", "logprobs", "repeats", "unchanged", "weak_costs")
 _SCALARS = ("task", "passed", "strong_passed", "group", "origin", "weight", "strong_cost")
 """Bank files hold these strings too. Each names a field of `BankEpisode` and an argument of `add`.
 """
-# Keys that older files lack, and what that means. Any other missing key is an error.
-_ADDED_TO_HEADER: dict[str, Any] = {"client_prompts": ()}
-_ADDED_TO_EPISODE: dict[str, Any] = {"stalled": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,19 +247,19 @@ class Bank:
     def load(cls, path: archive.FilePath) -> Self:
         """Read a saved bank."""
         with archive.read(path, "bank") as (header, arrays):
-            header = _ADDED_TO_HEADER | header
             bank = cls(header["stamp"], header["unit"])
             bank.strong_models.update(header["strong"])
-            bank.client_prompts.update(header["client_prompts"])
+            # Older files lack "client_prompts" and "stalled". Any other missing key is an error.
+            bank.client_prompts.update(header.get("client_prompts", ()))
             states, start = arrays["states"], 0
-            for stored in (_ADDED_TO_EPISODE | entry for entry in header["runs"]):
+            for stored in header["runs"]:
                 end = start + 1 + stored["steps"]
                 bank.add(
                     query=states[start],
                     steps=states[start + 1 : end],
                     handoffs={h["step"]: (h["passed"], h["cost"]) for h in stored["handoffs"]},
                     **{key: stored[key] for key in _SCALARS},
-                    stalled=stored["stalled"],
+                    stalled=stored.get("stalled", False),
                     **{name: stored["per_step"].get(name) for name in _SERIES},
                 )
                 start = end

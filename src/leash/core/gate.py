@@ -112,7 +112,7 @@ class Gate:
         self._exploring = rng.random() < explore
         self._routed: HeadOutputs | None = None
         self._weak_steps = self._strong_steps = self._interventions = self._changes = 0
-        self.escalated = False
+        self._unfamiliar_task = self.escalated = False
         self.weight = 1.0
 
     def route(self, h0: Numbers) -> Decision:
@@ -130,7 +130,7 @@ class Gate:
                 "first prompt of an episode, and call policy.start() again for the next episode.",
                 stacklevel=2,
             )
-        self._routed = outputs
+        self._routed, self._unfamiliar_task = outputs, outputs.unfamiliar
         score = self._policy.plan.worth.score(outputs)
         return self._decide(outputs, score, self._thresholds.route, self._route_tie_break)
 
@@ -179,10 +179,6 @@ class Gate:
         if self._exploring:
             self.weight = 1 / self._explore
         return self._exploring
-
-    @property
-    def _unfamiliar_task(self) -> bool:
-        return self._routed is not None and self._routed.unfamiliar
 
     def _decide(
         self, outputs: HeadOutputs, score: float, threshold: Threshold, tie_break: float

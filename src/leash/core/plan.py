@@ -82,7 +82,7 @@ def cheapest_match(frontier: tuple[Forecast, ...], tasks: int) -> Forecast:
     safe = [
         point
         for point in level_with_strong(frontier, tasks)
-        if (gap := point.gap) and gap.value - _ONE_SIDED * (gap.value - gap.low) >= -MATCH_MARGIN
+        if (gap := point.gap) and gap.value - _ONE_SIDED * gap.lower_margin >= -MATCH_MARGIN
     ]
     saving = [point for point in safe if point.relative_cost <= 1 - MIN_SAVING]
     return min(saving, key=lambda point: point.relative_cost, default=frontier[-1])

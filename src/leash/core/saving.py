@@ -25,11 +25,12 @@ def predict_saving(policy: Policy) -> Saving:
     """Compare the policy, at its budget, with the strong model alone."""
     forecast, measure = policy.forecast, _MEASURES.get(policy.unit, "cost")
     if (share := forecast.cost_share) and forecast.gap and share.value <= 1 - MIN_SAVING:
-        saved = Estimate(1 - share.value, 1 - share.high, 1 - share.low)
+        low, high = share.bounds
+        saved = Estimate(1 - share.value, 1 - high, 1 - low)
         points = Estimate(*(100 * figure for figure in astuple(forecast.gap)))
-        doubt = "" if saved.low > 0 else ", but more tasks are needed to be sure of a saving"
+        doubt = "" if high < 1 else ", but more tasks are needed to be sure of a saving"
         return Saving(
-            "yes" if saved.low > 0 else "unknown",
+            "yes" if high < 1 else "unknown",
             f"leash is predicted to save {saved:.0%} in {measure} against the strong model alone, "
             f"with success changed by {points:+.1f} points{doubt}.",
         )

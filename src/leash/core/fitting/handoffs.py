@@ -51,6 +51,8 @@ class Handoffs:
         self.priced = self.informed and bool(np.nansum(self.cost) > 0)
         """Whether there are also costs to learn from."""
         self.gain_model = self._fit_gain_model(episodes, max(int(data.lengths.max()) - 1, 1))
+        self._mean_gain = np.where(self.failed, self.gain_model.rescue, -self.gain_model.harm)
+        """What a handoff at the start gains on average, given only how the weak agent ended."""
 
     def _fit_gain_model(self, episodes: int, last_step: int) -> GainModel:
         if not self.informed:
@@ -71,20 +73,16 @@ class Handoffs:
         rescue, decay = RESCUE_GRID.flat[best], DECAY_GRID.flat[best] / last_step
         return GainModel(float(rescue), float(harm), float(decay))
 
-    def _mean_gain(self) -> Floats:
-        """What a handoff at the start gains on average, given only how the weak agent ended."""
-        return np.where(self.failed, self.gain_model.rescue, -self.gain_model.harm)
-
     def residual_gain(self) -> Floats:
         """How far each record's gain exceeds the mean gain at the step where it was recorded."""
-        residual = self.gain - self._decayed(self._mean_gain(), self.recorded_step)
+        residual = self.gain - self._decayed(self._mean_gain, self.recorded_step)
         # Where the strong agent was tried on failures only, successes must still teach "no gain".
         return residual if self.known[~self.failed].any() else np.where(self.failed, residual, 0)
 
     def expected_gain(self, predicted_residual: Floats) -> Floats:
         """Each row's recorded gain, or else its predicted one, decayed to the row's own step."""
         borrowed = self._decayed(self.gain, self.step - self.recorded_step)
-        predicted = self._decayed(self._mean_gain() + predicted_residual, self.step)
+        predicted = self._decayed(self._mean_gain + predicted_residual, self.step)
         return np.where(self.known, borrowed, predicted)
 
     def _decayed(self, gain: Floats, steps: Floats | Ints) -> Floats:

@@ -1,7 +1,6 @@
 """The distance of a state from all the reference states, which marks it as unfamiliar."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,8 +22,7 @@ _MIN_EIGENVALUE = 1e-9
 """Avoids dividing by zero where the states vary along fewer axes than are kept."""
 
 
-@dataclass(frozen=True, eq=False)
-class Novelty:
+class Novelty(NamedTuple):
     """A Mahalanobis distance whose covariance keeps a few principal axes and is round elsewhere.
 
     With `c = state - centre`, the distance is `|c * scale|² - |axes @ c|²`.
