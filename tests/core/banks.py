@@ -1,4 +1,4 @@
-"""Simulated tasks with a known truth. Feature 0 shows failure, and feature 1 that both agents fail."""
+"""Simulated tasks. Feature 0 shows that the weak agent fails, and feature 1 that both do."""
 
 import numpy as np
 

@@ -16,9 +16,9 @@ from leash.core.scoring import GainModel, StepScorer
 
 RIDGES = np.array([0.1, 0.3, 1, 3, 10, 100, 1000])
 """The ridges to cross-validate, from a tenth of a standardised feature's variance to so much that
-the covariance hardly counts. The grid is leash's own judgement, not the paper's."""
+the covariance hardly counts. The grid is leash's own judgement."""
 QUERY_SHARE = 0.5
-"""The initial gate's part of the budget. An even split is leash's own choice, not the paper's."""
+"""The initial gate's part of the budget. An even split is leash's own choice."""
 
 
 def fit_heads(states: States, failed: Bools, folds: Ints) -> FittedHeads:

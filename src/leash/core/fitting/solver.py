@@ -71,16 +71,15 @@ def solve_exactly(
     states: States, weights: Floats, centres: Floats, scales: Floats, rhs: Floats, ridges: Floats
 ) -> Floats:
     """As `solve`, but directly and for a single system and ridge (k = r = 1)."""
-    ridge, target = ridges.item(), (rhs * scales)[0]
-    rows = np.vstack([block for _, block in states.blocks()]) * np.sqrt(weights.T)
-    # C is `factors.T @ diag(signs) @ factors`.
-    factors = np.vstack([rows, centres[0]]) * scales
-    signs = np.where(np.arange(len(factors)) < len(rows), 1, -1)
-    if len(factors) > states.width:
-        solved = np.linalg.solve(factors.T * signs @ factors + ridge * np.eye(states.width), target)
-    else:  # Woodbury's identity solves in the smaller dimension.
-        inner = np.linalg.solve(factors @ factors.T + ridge * np.diag(signs), factors @ target)
-        solved = (target - inner @ factors) / ridge
+    ridge, target, means = ridges.item(), (rhs * scales)[0], centres[0] * scales
+    rows = np.vstack([block * np.sqrt(weights[:, at].T) * scales for at, block in states.blocks()])
+    if len(rows) > states.width:
+        covariance = rows.T @ rows - means.T @ means
+        solved = np.linalg.solve(covariance + ridge * np.eye(states.width), target)
+    else:  # C is `both.T @ signs @ both`, and Woodbury's identity solves in the smaller dimension.
+        both, signs = np.vstack([rows, means]), np.diag([1] * len(rows) + [-1] * len(means))
+        inner = np.linalg.solve(both @ both.T + ridge * signs, both @ target)
+        solved = (target - inner @ both) / ridge
     return (solved * scales)[None]
 
 

@@ -11,7 +11,7 @@ from leash.errors import LeashError
 FOLDS = 5
 """The conventional number for cross-validation. Each fold's heads train on 80% of the bank."""
 MIN_PER_CLASS = 5
-"""The fewest passed tasks, and failed ones, to fit on. It gives each fold one of each. In
+"""The fewest passed tasks, and failed ones, to fit on. Each fold can then have one of each. In
 simulation, a fit on fewer was meaningless."""
 NEARLY_ALL = 0.8
 """A weak agent that fails this share of tasks leaves at most a fifth of them to save on. The value
