@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from leash.core.metrics import Bootstrap
+from leash.core.metrics import Bootstrap, Estimate
 from leash.report.estimates import mean
 from leash.report.tables import format_value
 
@@ -55,3 +55,8 @@ def test_auroc_within_strata_agrees_with_scikit_learn(rows):
 )
 def test_figures_keep_their_sign_and_small_costs_their_digits(value, unit, text):
     assert format_value(value, unit) == text
+
+
+def test_an_estimate_without_an_interval_is_sure_of_nothing():
+    assert f"{Estimate(0.5, 0.25, 1):.0%}; {Estimate(0.5):.0%}" == "50% (25% to 100%); 50%"
+    assert not Estimate(0.5).surely_above(0) and not Estimate(0.5).surely_below(1)

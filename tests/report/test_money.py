@@ -24,8 +24,8 @@ PAID = CONFIG.replace('"local"\nmodel = "strong"', '"openai"\nmodel = "scripted-
 PRICE = '[prices."{}"]\ninput = {}\noutput = 0\n'
 
 
-def leash(line):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
+def leash(world, line):
+    result = world.invoke(line)
     assert result.exit_code == 0, result.stderr
     return json.loads(result.stdout) if "--json" in line else result.stdout
 
@@ -35,22 +35,22 @@ def world(tmp_path, monkeypatch):
     """A slow weak model with no price, and a quick strong one at a cent a request."""
     monkeypatch.chdir(tmp_path)
     Path("leash.toml").write_text(PAID + PRICE.format("scripted-expert", 1000))
-    world = World(monkeypatch)
+    world = World()
     world.weak.usage = world.weak.usage.model_copy(update={"compute_s": 1.75})
     world.strong.usage = Usage(provider="openai", model="scripted-expert", input_tokens=10)
     world.strong.ceiling = lambda prompt: world.strong.usage
-    leash("collect --strong 1")
-    leash("fit --budget 0.4")
+    leash(world, "collect --strong 1")
+    leash(world, "fit --budget 0.4")
     return world
 
 
 def test_eval_says_first_what_leash_saves_with_an_unpriced_weak_model_counted_as_free(world):
-    printed, result = leash("eval"), leash("eval --json")
+    printed, result = leash(world, "eval"), leash(world, "eval --json")
     ours, strong = (result["strategies"][name]["cost_usd"] for name in ("leash", "strong"))
     assert result["strategies"]["weak"]["cost_usd"] == 0 < ours < 0.7 * strong
     headline = result["verdict"]["headline"]
     assert headline.startswith(f"leash saves money: it costs {1 - ours / strong:.0%} less")
-    assert printed.startswith(headline) and leash("report runs/eval").startswith(headline)
+    assert printed.startswith(headline) and leash(world, "report runs/eval").startswith(headline)
     assert json.dumps(result).startswith('{"verdict": {"headline": ')
     html = Path("runs/eval/report.html").read_text()
     assert f"<h1>{headline}</h1>" in html
@@ -60,20 +60,26 @@ def test_eval_says_first_what_leash_saves_with_an_unpriced_weak_model_counted_as
 
     assert result["models"] == {"weak": "weak", "strong": "scripted-expert"}
     files = (Path("runs/eval", name).read_text() for name in ("report.md", "report/frontier.svg"))
-    for text in (printed, html, leash("report runs/eval"), *files):
+    for text in (printed, html, leash(world, "report runs/eval"), *files):
         assert "Weak model: weak. Strong model: scripted-expert." in text
 
 
+def test_the_summary_has_the_same_interval_as_the_report(world):
+    summary = leash(world, "eval --json")["strategies"]["leash"]
+    success = Findings.of(Run(Path("runs/eval"))).results.series["leash"].success
+    assert [summary["success"], *summary["success_interval"]] == [success.value, *success.bounds]
+
+
 def test_a_task_that_stayed_with_the_free_weak_model_costs_nothing(world):
-    results = leash("run --json")["results"]
+    results = leash(world, "run --json")["results"]
     assert {(r["escalated"], r["cost_usd"] > 0) for r in results} == {(True, True), (False, False)}
 
 
 def test_a_price_added_after_the_run_takes_effect(world):
-    leash("eval")
+    leash(world, "eval")
     with Path("leash.toml").open("a") as config:
         config.write(PRICE.format("weak", 5000))
-    reported, again = leash("report runs/eval --json"), leash("eval --json")
+    reported, again = leash(world, "report runs/eval --json"), leash(world, "eval --json")
     for result in (reported, again):
         assert result["verdict"]["headline"].startswith("leash saves no money")
         assert result["counted_as_free"] == []
@@ -155,8 +161,8 @@ def test_a_named_config_must_exist(tmp_path):
 
 
 def test_each_task_of_a_resumed_run_is_priced_as_the_summary_is(world):
-    leash("run --strategy weak --out daily")
+    leash(world, "run --strategy weak --out daily")
     with Path("leash.toml").open("a") as config:
         config.write(PRICE.format("weak", 5000))
-    results = leash("run --strategy weak --out daily --json")["results"]
+    results = leash(world, "run --strategy weak --out daily --json")["results"]
     assert [result["cost_usd"] for result in results] == pytest.approx([0.15] * 18)

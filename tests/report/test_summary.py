@@ -4,9 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from leash.cli import app
 from leash.errors import ModelBroken
 from leash.prompt import Generation, ReplyTimeout, Usage
 from tests.world import CONFIG, World
@@ -17,7 +15,7 @@ def world(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config = CONFIG.replace('"local"', '"openai"') + "[prices.strong]\ninput = 1000\noutput = 0\n"
     Path("leash.toml").write_text(config + "[episode]\nstrong_steps = 5\n")
-    world = World(monkeypatch)
+    world = World()
     world.strong.usage = Usage(provider="openai", model="strong", input_tokens=10)
     world.strong.ceiling = lambda prompt: Usage(provider="openai", model="strong", input_tokens=50)
     return world
@@ -34,7 +32,7 @@ def run(world, replies, options=""):
         return Generation(reply(log) if callable(reply) else reply, world.strong.usage)
 
     world.strong.generate = generate
-    return CliRunner().invoke(app, f"run --strategy strong {options}", catch_exceptions=False)
+    return world.invoke(f"run --strategy strong {options}")
 
 
 @pytest.mark.parametrize("options", ["", "--json"])
