@@ -20,7 +20,7 @@ from leash.config import load_config
 from leash.core.metrics import bootstrap
 from leash.evaluation.compare import Comparison
 from leash.ledger.prices import PriceList
-from leash.runner.collect import collect, reference_tasks
+from leash.runner.collect import collect
 from leash.runner.policies import fit_policy, gather
 
 PAPER = "paper-own-budget"
@@ -112,7 +112,7 @@ def main():
             await comparison.play_all(["weak", "strong", "leash", PAPER])
         return comparison.records
 
-    reference = reference_tasks(config)
+    reference = session.reference_tasks(config)
     session.with_runner(lambda r: collect(r, reference), config, out / "collect", args.workers)
     fit_policy(gather([out / "collect"])[0], config).save(config.policy)
     result = measure(session.with_runner(compare, config, out / f"seed-{args.seed}", args.workers))

@@ -4,11 +4,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from typer.testing import CliRunner
 
 import leash
 from leash import LeashError
-from leash.cli import app
 from leash.runs import Run
 from tests.cli.test_commands import configure
 from tests.world import tasks as world_tasks
@@ -107,14 +105,12 @@ def test_the_lottery_at_leashs_cost_costs_about_as_much(fitted, cli):
     assert costs["random-cost"]["model_s"] == pytest.approx(costs["leash"]["model_s"], abs=one_task)
 
 
-def test_tasks_that_repeat_a_reference_prompt_under_another_id_are_counted(
-    fitted, cli, monkeypatch
-):
+def test_tasks_that_repeat_a_reference_prompt_under_another_id_are_counted(fitted, cli):
     assert cli("eval --strategy weak --out apart")["overlap"] == {"tasks": 18, "repeated": []}
     *new, last = world_tasks(SimpleNamespace(seeds=[0]))
     again = last.model_copy(update={"instruction": "Do hard task 5-10."})
-    monkeypatch.setattr("leash.tasks.loading.load_tasks", lambda _: [*new, again])
+    fitted.tasks = lambda _: [*new, again]
     assert cli("eval --strategy weak")["overlap"] == {"tasks": 6, "repeated": ["hard5-0"]}
     note = "1 of 6 tasks repeat a reference prompt exactly"
-    assert note in CliRunner().invoke(app, "eval --strategy weak").stdout
+    assert note in fitted.invoke("eval --strategy weak").stdout
     assert note in Path("runs/eval/report.md").read_text()

@@ -18,8 +18,8 @@ from leash.evaluation.fitting import BASELINES, policy_for
 from leash.report.outcomes import EpisodeResult
 from leash.report.results import RunResults
 from leash.runner import Runner
+from leash.runner.factory import fingerprint
 from leash.runner.policies import gather, load_policy
-from leash.runner.runner import fingerprint
 from leash.runs import EpisodeLog, Run
 from leash.runs.training_episodes import TrainingEpisodes
 from leash.strategies import StrategySpec, registry

@@ -24,14 +24,14 @@ def demo(
     from leash.config import load_config
     from leash.evaluation.compare import Comparison
     from leash.runner import Runner
-    from leash.runner.collect import collect, reference_tasks
+    from leash.runner.collect import collect
     from leash.runner.policies import fit_policy, gather
     from leash.runs import EpisodeLog, Run
     from leash.strategies.registry import HEADLINE
 
     config = load_config(config_path).model_copy(update={"policy": out / "policy.leash"})
-    reference, tasks, collected = reference_tasks(config), session.tasks_of(config), out / "collect"
-    say = console.notes.print
+    reference, tasks = session.reference_tasks(config), session.tasks_of(config)
+    collected, say = out / "collect", console.notes.print
 
     async def job(runner: Runner) -> list[EpisodeLog]:
         say(f"1/3 Collecting on {len(reference)} tasks. A first run downloads the models.")
