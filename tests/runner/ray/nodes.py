@@ -7,12 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
+ROOT = Path(__file__).parents[3]
 PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray from looking for this machine's address.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_memory_monitor_refresh_ms": "0",  # Or it kills actors when others fill the memory.
     "RAY_AUTH_TOKEN": secrets.token_hex(),  # Or Ray would leave one in the home folder.
-    "PYTHONPATH": str(Path(__file__).parents[2]),
+    "PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{ROOT}",
 }
 NODE = {"node_ip_address": "127.0.0.1", "object_store_memory": 100 * 2**20}
 QUICK_TO_NOTICE = {
