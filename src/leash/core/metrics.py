@@ -146,7 +146,7 @@ def _auroc(scores: Floats, failed: Bools, weights: Floats, stratum: Ints | int =
     first_rank = np.broadcast_to(stratum * len(scores), len(scores))
     rank = first_rank + np.unique(scores, return_inverse=True)[1]
     successes = np.flatnonzero(~failed)[rank[~failed].argsort()]
-    cumulative = np.insert(weights[successes].cumsum(axis=0), 0, 0, axis=0)
+    cumulative: Floats = np.insert(weights[successes].cumsum(axis=0), 0, 0, axis=0)
 
     def successes_below(ranks: Ints) -> Floats:
         return cumulative[rank[successes].searchsorted(ranks[failed])]

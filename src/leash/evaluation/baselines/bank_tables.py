@@ -127,7 +127,7 @@ def _sizes(training: TrainingEpisodes) -> dict[str, object]:
             heads = fit(bank).query
         except LeashError:  # Too few of one class.
             return np.nan
-        return auroc([heads.read(runs[i].query).risk for i in test], failed[test])
+        return auroc([heads.predict(runs[i].query).risk for i in test], failed[test])
 
     rows = []
     for size in (size for size in SIZES if size <= 0.8 * len(runs)):
