@@ -1,6 +1,8 @@
 """The shadow reads while the strong model thinks, and never holds a paid action up for long."""
 
 import asyncio
+import gc
+import weakref
 from unittest.mock import Mock
 
 import pytest
@@ -130,3 +132,20 @@ async def test_a_strong_request_is_billed_while_the_weak_model_catches_up_with_a
     free.set()
     await catching_up
     assert [bill.role for bill in sink.events] == ["weak", "strong"]
+
+
+async def test_a_finished_episode_frees_its_models_caches_without_the_garbage_collector():
+    sessions = weakref.WeakSet()
+
+    class Counted(Model):
+        def session(self):
+            sessions.add(session := super().session())
+            return session
+
+    gc.disable()
+    try:
+        record = await play(watched(), weak=Counted(A), strong=Counted(A, A, A, WIN))
+        await others_run()
+        assert steps_of(record, events.Shadowed) == [2] and not sessions
+    finally:
+        gc.enable()

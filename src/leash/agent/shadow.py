@@ -8,7 +8,6 @@ is left to do once that has answered.
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from leash.actions import same_actions
@@ -41,9 +40,8 @@ class MonitoredStrongAgent:
     log: EventLogger
 
     def __post_init__(self) -> None:
-        self._requests = _RequestQueue(self._disable)
+        self._requests = _RequestQueue(self.log)
         self._strong_s = 0.0
-        self._failed = False
 
     @property
     def interventions_spent(self) -> bool:
@@ -53,7 +51,7 @@ class MonitoredStrongAgent:
     async def propose(self, transcript: Transcript) -> Turn:
         """The strong agent's turn. If the shadow fires on it, the agent is asked a second time."""
         gate = self.strategy.shadow
-        if self._failed or not (self.weak and gate):
+        if self._requests.failed or not (self.weak and gate):
             return await self._ask(transcript)
         if not gate.shadow_due():
             return await self._ask_and_prefill(self.weak, gate, transcript)
@@ -91,7 +89,7 @@ class MonitoredStrongAgent:
         make_request = weak.draft_request if drafts else weak.feed_request
         look = self._requests.submit(make_request(transcript))
         turn = await self._ask(transcript)
-        if not (drafts or self._failed):
+        if not (drafts or self._requests.failed):
             look = self._requests.submit(weak.feed_request(transcript, turn))
         # A cached turn arrives at once, so a time limit would skip looks that a live run has time
         # for.
@@ -102,14 +100,14 @@ class MonitoredStrongAgent:
         if not look.done():
             self._requests.drop_waiting()
             self.log.look_skipped()
-        return turn, look.result() if look.done() and not self._failed else None
+        return turn, look.result() if look.done() and not self._requests.failed else None
 
     def _fires(self, gate: Gate, state: State) -> bool:
         """Whether the shadow's gate fires on this state."""
         try:
             decision = gate.shadow(state)
         except LeashError as error:
-            self._disable(error)
+            self._requests.fail(error)
             return False
         self.log.shadowed(self.mode, state)
         self.log.gated("shadow", decision)
@@ -122,12 +120,6 @@ class MonitoredStrongAgent:
         self.log.proposed(turn)
         return turn
 
-    def _disable(self, error: Exception) -> None:
-        _logger.warning("The shadow failed, so the strong agent goes on unwatched: %s", error)
-        self._failed = True
-        self._requests.drop_waiting()
-        self.log.look_skipped(error=str(error))
-
 
 class _RequestQueue:
     """A queue that runs the weak model's requests in the background, one at a time.
@@ -136,8 +128,9 @@ class _RequestQueue:
     that is still waiting is cancelled when the next is submitted.
     """
 
-    def __init__(self, on_error: Callable[[Exception], None]) -> None:
-        self._on_error = on_error
+    def __init__(self, log: EventLogger) -> None:
+        self._log = log
+        self.failed = False
         self._lock = asyncio.Lock()
         self._tasks: list[asyncio.Task[State | None]] = []
         self._waiting: asyncio.Task[State | None] | None = None
@@ -152,10 +145,19 @@ class _RequestQueue:
         if self._waiting:
             self._waiting.cancel()
 
+    def fail(self, error: Exception) -> None:
+        """Turn the shadow off for the rest of the episode."""
+        _logger.warning("The shadow failed, so the strong agent goes on unwatched: %s", error)
+        self.failed = True
+        self.drop_waiting()
+        self._log.look_skipped(error=str(error))
+
     async def aclose(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        # A cancelled task's traceback refers back to this queue, and holds the model's cache.
+        self._tasks, self._waiting = [], None
 
     async def _run(self, request: WeakRequest) -> State | None:
         async with self._lock:
@@ -163,5 +165,5 @@ class _RequestQueue:
             try:
                 return await request()
             except Exception as error:  # No fault of the shadow may break a paid episode.
-                self._on_error(error)
+                self.fail(error)
                 return None
