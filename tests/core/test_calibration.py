@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from leash import LeashError
-from leash.core.calibration import assign_folds, connected, cut
+from leash.core.calibration import assign_folds, connected, threshold_for_rate
 from leash.core.fitting.training_data import TrainingData
 from leash.core.metrics import auroc, auroc_interval, mean_interval
 from tests.core.banks import bank_of, tasks
@@ -13,7 +13,7 @@ from tests.core.banks import bank_of, tasks
 
 def test_a_threshold_holds_only_for_scores_like_those_it_was_calibrated_on():
     scores = np.arange(1, 101) / 100
-    threshold = cut(scores, 0.2).threshold
+    threshold = threshold_for_rate(scores, 0.2).threshold
     assert (scores > threshold).sum() == pytest.approx(20, abs=1)
     assert (scores + 0.3 > threshold).sum() == pytest.approx(50, abs=1)
 
@@ -21,20 +21,20 @@ def test_a_threshold_holds_only_for_scores_like_those_it_was_calibrated_on():
 @given(st.lists(st.integers(0, 3), min_size=20, max_size=80), st.floats(0, 1))
 def test_tied_scores_still_spend_the_rate(scores, rate):
     scores, tie_breaks = np.array(scores, float), (np.arange(200)[:, None] + 0.5) / 200
-    fired = cut(scores, rate).fires(scores, tie_breaks)
+    fired = threshold_for_rate(scores, rate).fires(scores, tie_breaks)
     assert fired.mean() == pytest.approx(rate, abs=1 / len(scores) + 0.005)
 
 
 def test_a_few_scores_give_a_threshold_that_holds_for_new_ones():
     draws = np.random.default_rng(0).random((1000, 9))
-    assert 1 - np.mean([cut(scores, 0.1).threshold for scores in draws]) == pytest.approx(
-        0.1, abs=0.01
-    )
+    assert 1 - np.mean(
+        [threshold_for_rate(scores, 0.1).threshold for scores in draws]
+    ) == pytest.approx(0.1, abs=0.01)
 
 
 def test_a_nan_score_is_refused():
     with pytest.raises(LeashError, match="NaN"):
-        cut([1, np.nan], 0.5)
+        threshold_for_rate([1, np.nan], 0.5)
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.booleans(), st.floats(0.1, 9)), max_size=30))

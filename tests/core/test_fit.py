@@ -62,8 +62,8 @@ def test_a_path_is_no_bank_and_a_name_is_no_stamp():
 
 
 def test_the_budget_goes_to_the_gate_that_can_see():
-    assert fit(bank_of(tasks(200, query=4, action=0))).plan.query_share >= 0.75
-    assert fit(bank_of(tasks(200, query=0, action=4))).plan.query_share == 0
+    assert fit(bank_of(tasks(200, query=4, action=0))).calibration.query_share >= 0.75
+    assert fit(bank_of(tasks(200, query=0, action=4))).calibration.query_share == 0
 
 
 @pytest.mark.parametrize(

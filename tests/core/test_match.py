@@ -63,7 +63,7 @@ def test_a_policy_that_hands_over_everything_starts_no_task_on_the_weak_agent():
 
 def test_matching_takes_no_risk_for_a_saving_too_small_to_count():
     policy = fit(bank_of(priced(200, weak_cost=0.4)), "match")
-    safe = [point for point in policy.plan.wary_frontier if point.gap.value == 0]
+    safe = [point for point in policy.calibration.match_frontier if point.gap.value == 0]
     assert 0.95 < min(point.cost_share.value for point in safe) < 1 and policy.budget == 1
 
 
@@ -160,9 +160,9 @@ def test_stalls_survive_saving(with_stalls, tmp_path):
         True
     ] * 4
     with_stalls.save(tmp_path / "policy")
-    assert with_stalls.load(tmp_path / "policy").plan.thresholds(
+    assert with_stalls.load(tmp_path / "policy").calibration.thresholds(
         0.3
-    ) == with_stalls.plan.thresholds(0.3)
+    ) == with_stalls.calibration.thresholds(0.3)
 
 
 def test_a_bank_in_which_every_run_stalls_hands_over_every_task():
@@ -175,9 +175,9 @@ def test_the_papers_recipe_ignores_stalls():
     made = stalling(100)
     banks = bank_of(made), bank_of([task | {"stalled": False} for task in made])
     marked, plain = (fit(bank, recipe="paper") for bank in banks)
-    assert marked.frontier == plain.frontier and marked.plan.thresholds(
+    assert marked.frontier == plain.frontier and marked.calibration.thresholds(
         0.3
-    ) == plain.plan.thresholds(0.3)
+    ) == plain.calibration.thresholds(0.3)
 
 
 def test_a_matched_policy_keeps_its_rate_when_asked_to_match_again():

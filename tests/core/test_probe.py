@@ -82,7 +82,7 @@ def test_the_paper_recipe_equals_the_method_done_the_slow_way(width):
 
     queries, steps = np.stack([e.query for e in bank]), np.concatenate([e.steps for e in bank])
     first, query_scores = slowly(queries, data.failed, data.folds)
-    later, step_scores = slowly(steps, data.step_failed, data.folds[data.owner])
+    later, step_scores = slowly(steps, data.step_failed, data.folds[data.episode_index])
     gate, new = policy.start(), np.ones(width)
     for decision, probe, threshold in (
         (gate.route(new), first, np.quantile(query_scores, 0.8)),

@@ -96,7 +96,7 @@ def test_matching_judges_an_unfamiliar_task_by_its_risk_alone(policy):
 
 
 def test_only_the_calibration_that_matching_follows_has_a_second_frontier(policy):
-    assert [name for name, each in policy.calibrations.items() if each.wary_frontier] == ["cost"]
+    assert [name for name, each in policy.calibrations.items() if each.match_frontier] == ["cost"]
     unpriced = fit(bank_of(tasks(200, query=4, strong=True)), "match")
     assert unpriced.escalate_unfamiliar and len(unpriced.frontier) == 101
 
@@ -140,11 +140,11 @@ def test_a_free_signal_is_used_if_it_tells_and_left_out_if_not(name):
     new = with_signal(name, 300, 1, telling=True)
     handed = escalations(fit(bank_of(with_signal(name, 200, 0, telling=True))), new)
     assert np.array([task["passed"] for task in new])[handed].mean() < 0.08
-    assert not fit(bank_of(with_signal(name, 200, 0, telling=False))).plan.step_scorer.slopes
+    assert not fit(bank_of(with_signal(name, 200, 0, telling=False))).calibration.step_scorer.slopes
 
 
 def test_a_policy_that_uses_logprobs_keeps_its_budget_without_them():
     policy = fit(bank_of(with_signal("logprobs", 600, 0, telling=True)), 0.3)
-    assert "logprob" in policy.plan.step_scorer.slopes
+    assert "logprob" in policy.calibration.step_scorer.slopes
     handed = escalations(policy, tasks(800, 1, query=0, action=0.7))
     assert handed.mean() == pytest.approx(0.3, abs=0.05)

@@ -118,8 +118,9 @@ async def test_an_episode_that_is_started_again_counts_only_its_last_attempt(tmp
 
 async def test_the_runtime_gate_scores_a_step_as_it_would_with_no_pause(tmp_path):
     policy = scripted.policy(replace(weak_model().as_weak(), dialect=PassThrough()).stamp)
-    fading = replace(policy.plan, worth=replace(policy.plan.worth, fade=0.5))
-    policy = replace(policy, calibrations={policy.budget_kind: fading})
+    gain_model = replace(policy.calibration.gain_model, decay=0.5)
+    decaying = replace(policy.calibration, gain_model=gain_model)
+    policy = replace(policy, calibrations={policy.budget_kind: decaying})
 
     async def last_score(served, name, *texts):
         return [await served.chat([user(text)], name) for text in texts][-1][1]["x-leash-score"]

@@ -22,7 +22,7 @@ def show_policy(policy: Policy, console: Console) -> None:
     console.print(*diagnosis.verdicts, sep="\n")
     others = ", and unfamiliar ones that look risky" if policy.escalate_unfamiliar else ""
     console.print(f"The policy hands over {forecast.rate:.0%} of tasks like these{others}.")
-    if (stalls := policy.plan.least_rate) and policy.budget <= stalls:
+    if (stalls := policy.calibration.least_rate) and policy.budget <= stalls:
         console.print(
             "Those are the tasks on which the weak agent is stuck or out of steps. They use up the "
             "budget, and a larger one would let the gates hand them over earlier."

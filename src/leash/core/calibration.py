@@ -68,7 +68,7 @@ class Threshold(NamedTuple):
         return (tied & (tie_break < self.tie_chance)) | (score > self.threshold + _TIE)
 
 
-def cut(scores: Numbers, rate: float, weights: Numbers | None = None) -> Threshold:
+def threshold_for_rate(scores: Numbers, rate: float, weights: Numbers | None = None) -> Threshold:
     """The threshold at which a new score, drawn like `scores`, fires with chance `rate`.
 
     The new score is counted among the known ones (the conformal rank), since a plain quantile

@@ -104,7 +104,7 @@ class Gate:
         self._policy, self._rules, self._tracker, self._explore = policy, rules, tracker, explore
         self._thresholds = policy.thresholds
         if tracker:
-            self._thresholds = policy.plan.thresholds(tracker.aim(policy.budget))
+            self._thresholds = policy.calibration.thresholds(tracker.aim(policy.budget))
         # Unfamiliar tasks would use up a tracked rate, and leave none for those that need it.
         self._escalate_unfamiliar = policy.escalate_unfamiliar and not (tracker and tracker.gain)
         rng = random.Random(None if seed is None else str(seed))
@@ -131,7 +131,7 @@ class Gate:
                 stacklevel=2,
             )
         self._routed, self._unfamiliar_task = outputs, outputs.unfamiliar
-        score = self._policy.plan.worth.score(outputs)
+        score = self._policy.calibration.gain_model.score(outputs)
         return self._decide(outputs, score, self._thresholds.route, self._route_tie_break)
 
     def step(
@@ -146,7 +146,7 @@ class Gate:
         logprob, repeats, unchanged : optional
             This step's free signals, as `Bank.add` describes them.
         """
-        outputs, calibration = self._policy.action.predict(ht), self._policy.plan
+        outputs, calibration = self._policy.action.predict(ht), self._policy.calibration
         if self._unfamiliar_task:
             outputs = outputs._replace(unfamiliar=True)
         scorer, threshold = calibration.step_scorer, self._thresholds.step
@@ -155,7 +155,7 @@ class Gate:
             threshold = self._thresholds.step_without_logprob
         step = self._weak_steps
         signals = _as_signals(repeats=repeats, unchanged=unchanged, step=step, logprob=logprob)
-        score = calibration.worth.score(outputs, scorer.signal_offset(signals), step)
+        score = calibration.gain_model.score(outputs, scorer.signal_offset(signals), step)
         self._weak_steps += 1
         return self._decide(outputs, score, threshold, self._step_tie_break)
 
@@ -172,7 +172,7 @@ class Gate:
     @property
     def as_published(self) -> bool:
         """Whether the policy follows the paper's recipe, to which nothing is added."""
-        return self._policy.plan.plain_quantiles
+        return self._policy.calibration.plain_quantiles
 
     def _let_through(self) -> bool:
         """Whether exploration overrules a gate that has fired. If so, this raises `weight`."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leash.core.calibration import Threshold, cut
+from leash.core.calibration import Threshold, threshold_for_rate
+from leash.core.frontier import Forecast
 from leash.core.inputs import Floats
-from leash.core.plan import Forecast
 from leash.core.scoring import GainModel, StepScorer
 
 UNFAMILIAR_RISK = Threshold(0.3)
@@ -31,7 +31,7 @@ class Thresholds(NamedTuple):
 class Calibration:
     """One way of scoring handoffs, with the held-out scores that give thresholds at any rate."""
 
-    worth: GainModel
+    gain_model: GainModel
     query_share: float
     """The part of the rate that the initial gate spends."""
     query_scores: Floats
@@ -42,7 +42,7 @@ class Calibration:
     plain_quantiles: bool = False
     """Calibrate as the paper does: each gate on every episode, with no finite-sample correction."""
     frontier: tuple[Forecast, ...] = ()
-    wary_frontier: tuple[Forecast, ...] = ()
+    match_frontier: tuple[Forecast, ...] = ()
     """The frontier when unfamiliar tasks are judged by `UNFAMILIAR_RISK` instead of the gates.
     Only the calibration that "match" follows has one."""
     stalled: Floats | None = None
@@ -69,16 +69,16 @@ class Calibration:
         # Episodes without steps never meet the runtime gate, which limits what it can spend.
         stepless = np.average(np.isinf(maxima), weights=weights)
         route_rate = max(rate * self.query_share, 1 - (1 - rate) / stepless if stepless else 0)
-        route = cut(scores, route_rate, weights)
+        route = threshold_for_rate(scores, route_rate, weights)
         # The runtime gate meets only the episodes that the initial gate leaves to the weak agent.
         above_or_tied, above = (route.fires(scores, tie_break) for tie_break in (0, 1))
         staying = weights * (1 - np.maximum(above, above_or_tied * route.tie_chance))
         step_rate, kept = max(rate - route_rate, 0) / (1 - route_rate), staying > 0
-        step = cut(maxima[kept], step_rate, staying[kept])
+        step = threshold_for_rate(maxima[kept], step_rate, staying[kept])
         if self.step_scorer_without_logprob is self.step_scorer:
             return Thresholds(route, step, step)
         maxima = self.step_scorer_without_logprob.maxima[rows]
-        return Thresholds(route, step, cut(maxima[kept], step_rate, staying[kept]))
+        return Thresholds(route, step, threshold_for_rate(maxima[kept], step_rate, staying[kept]))
 
     def _paper_thresholds(self, rate: float) -> Thresholds:
         route_rate = rate * self.query_share

@@ -9,12 +9,12 @@ import numpy as np
 
 from leash.core import archive
 from leash.core.fitting.diagnosis import Diagnosis
+from leash.core.frontier import Forecast, best_within_cost, cheapest_match
 from leash.core.gate import Gate, ShadowRules
 from leash.core.gate_calibration import Calibration, Thresholds
 from leash.core.inputs import as_amount, as_share, as_stamp, differences
 from leash.core.linear_heads import LinearHeads
 from leash.core.metrics import Estimate
-from leash.core.plan import Forecast, best_within_cost, cheapest_match
 from leash.core.schema import Key, Schema
 from leash.core.scoring import GainModel, StepScorer
 from leash.core.tracker import Tracker
@@ -78,19 +78,20 @@ class Policy:
         return f"<Policy {self.recipe!r} from {len(self.tasks)} tasks, budget {self.budget:g}>"
 
     @property
-    def plan(self) -> Calibration:
+    def calibration(self) -> Calibration:
         """The calibration that is in use."""
         return self.calibrations[self.budget_kind]
 
     @cached_property
     def thresholds(self) -> Thresholds:
         """The gates' thresholds at the budget, before any correction by a tracker."""
-        return self.plan.thresholds(self.budget)
+        return self.calibration.thresholds(self.budget)
 
     @property
     def frontier(self) -> tuple[Forecast, ...]:
         """Predicted success and cost at each whole percent of escalation that stalls leave open."""
-        return self.plan.wary_frontier if self.escalate_unfamiliar else self.plan.frontier
+        calibration = self.calibration
+        return calibration.match_frontier if self.escalate_unfamiliar else calibration.frontier
 
     @property
     def forecast(self) -> Forecast:
@@ -111,7 +112,7 @@ class Policy:
             return replace(self, budget_kind=kind, budget=rate, escalate_unfamiliar=False)
         if self.escalate_unfamiliar:
             return self  # It was matched already, and keeps the rate that it was saved with.
-        frontier = calibration.wary_frontier or calibration.frontier
+        frontier = calibration.match_frontier or calibration.frontier
         rate = cheapest_match(frontier, len(self.tasks)).rate
         # Judging unfamiliar tasks by risk would start some on the weak agent even at a rate of 1.
         by_risk = self.recipe != "paper" and rate < 1
@@ -185,13 +186,15 @@ SCHEMA = Schema(
         ),
         LinearHeads: ("centre", "scale", "directions", "biases", "familiar_within"),
         Calibration: (
-            *("worth", "query_share", "query_scores", "weights"),
+            Key("worth", "gain_model"),
+            *("query_share", "query_scores", "weights"),
             Key("watch", "step_scorer"),
             Key("watch_without_logprob", "step_scorer_without_logprob"),
-            *("plain_quantiles", "frontier", "wary_frontier"),
+            *("plain_quantiles", "frontier"),
+            Key("wary_frontier", "match_frontier"),
             Key("stalled", "stalled", added_later=True),
         ),
-        GainModel: ("rescue", "harm", "fade", "per_cost"),
+        GainModel: ("rescue", "harm", Key("fade", "decay"), "per_cost"),
         StepScorer: ("slopes", "offset", "maxima"),
         Forecast: ("rate", "success", "gap", "cost", "cost_share"),
         Estimate: ("value", "low", "high"),

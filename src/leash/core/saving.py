@@ -4,8 +4,8 @@ from dataclasses import astuple
 from typing import Literal, NamedTuple
 
 from leash.core.fitting.training_data import NEARLY_ALL
+from leash.core.frontier import MATCH_MARGIN, MIN_SAVING, level_with_strong
 from leash.core.metrics import Estimate
-from leash.core.plan import MATCH_MARGIN, MIN_SAVING, level_with_strong
 from leash.core.policy import Policy
 
 AMPLE_TASKS = 200

@@ -24,7 +24,7 @@ class GainModel:
     """The share of the weak agent's failures that the strong agent solves from the start."""
     harm: float = 0.0
     """The share of the weak agent's successes that the strong agent fails."""
-    fade: float = 0.0
+    decay: float = 0.0
     """The rate of decay: a handoff at step t keeps exp(-decay * t) of its gain."""
     per_cost: bool = False
     """Whether to divide by the handoff's expected cost, for a budget that minds cost."""
@@ -40,7 +40,7 @@ class GainModel:
         # Unlike clipping, tanh keeps extreme costs in order.
         log_cost = MAX_LOG_COST * np.tanh(outputs.log_cost / MAX_LOG_COST) if self.per_cost else 0
         # Only a gain is discounted. A discounted loss would favour late and costly handoffs.
-        discount = (self.fade * step + log_cost) * (gain > 0)
+        discount = (self.decay * step + log_cost) * (gain > 0)
         return gain * np.e**-discount
 
 

@@ -98,7 +98,7 @@ def fingerprint(policy: Policy) -> str:
 
 def _without_forecasts(policy: Policy) -> Policy:
     calibrations = {
-        name: replace(calibration, frontier=(), wary_frontier=())
+        name: replace(calibration, frontier=(), match_frontier=())
         for name, calibration in policy.calibrations.items()
     }
     return replace(policy, calibrations=calibrations)

@@ -35,34 +35,34 @@ class Diagnosis:
     verdicts: list[str]
 
 
-def diagnose(table: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> Diagnosis:
+def diagnose(data: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> Diagnosis:
     """Diagnose a fit from `held_out`, which has a row for each run and then for each step."""
-    runs = len(table.runs)
+    runs = len(data.episodes)
 
     def mean_over_steps(values: Floats) -> Floats:
         # The maximum would rise with a run's length, and pass a step count off as signal.
-        return table.totals(values) / np.where(table.lengths, table.lengths, np.nan)
+        return data.totals(values) / np.where(data.lengths, data.lengths, np.nan)
 
     scores = {
         "initial gate": held_out.risk[:runs],
         "runtime gate": mean_over_steps(held_out.risk[runs:]),
-        "step count": 1.0 * table.lengths,
-        "log-probability": -mean_over_steps(table.series("logprobs")),
+        "step count": 1.0 * data.lengths,
+        "log-probability": -mean_over_steps(data.series("logprobs")),
     }
     aurocs = {}
     for name, score in scores.items():
         known = ~np.isnan(score)
-        if len(set(table.failed[known])) == 2:
-            columns = (c[known] for c in (score, table.failed, table.groups, table.weights))
+        if len(set(data.failed[known])) == 2:
+            columns = (c[known] for c in (score, data.failed, data.groups, data.weights))
             aurocs[name] = auroc_interval(*columns, cross_validated=name in GATES)
     return Diagnosis(
         runs=runs,
-        failures=int(table.failed.sum()),
-        strong_runs=len(set(handoffs.owner[handoffs.known])),
-        origins=dict(Counter(run.origin for run in table.runs)),
+        failures=int(data.failed.sum()),
+        strong_runs=len(set(handoffs.episode_index[handoffs.known])),
+        origins=dict(Counter(e.origin for e in data.episodes)),
         auroc=aurocs,
         has_signal=any(_beats_chance(aurocs[gate]) for gate in GATES if gate in aurocs),
-        verdicts=[_gate_verdict(gate, aurocs) for gate in GATES] + _bank_verdicts(table, handoffs),
+        verdicts=[_gate_verdict(gate, aurocs) for gate in GATES] + _bank_verdicts(data, handoffs),
     )
 
 
@@ -87,10 +87,10 @@ def _gate_verdict(gate: str, aurocs: dict[str, Estimate]) -> str:
     return f"The {gate} beats chance."
 
 
-def _bank_verdicts(table: TrainingData, handoffs: Handoffs) -> list[str]:
-    verdicts, costs = [], table.series("weak_costs")
-    for name, side in (("failed", table.failed), ("passed", ~table.failed)):
-        if (distinct := len(set(table.groups[side]))) < MIN_STEADY_CLASS_SIZE:
+def _bank_verdicts(data: TrainingData, handoffs: Handoffs) -> list[str]:
+    verdicts, costs = [], data.series("weak_costs")
+    for name, side in (("failed", data.failed), ("passed", ~data.failed)):
+        if (distinct := len(set(data.groups[side]))) < MIN_STEADY_CLASS_SIZE:
             verdicts.append(
                 f"More tasks are needed: only {distinct} independent ones {name}, "
                 f"and a fit is shaky under {MIN_STEADY_CLASS_SIZE}."

@@ -72,7 +72,7 @@ def _fit(bank: Bank, recipe: str, seed: int) -> Policy:
     query, far_queries = with_novelty(query_fit, data.queries, data.folds, data.groups)
     action, far_steps = with_novelty(action_fit, data.actions, data.step_folds, data.step_groups)
     # As in `Gate.step`, every step of an unfamiliar task is unfamiliar.
-    unfamiliar = np.concatenate([far_queries, far_queries[data.owner] | far_steps])
+    unfamiliar = np.concatenate([far_queries, far_queries[data.episode_index] | far_steps])
     held_out = HeadOutputs._make(
         [*np.hstack([query_fit.held_out, action_fit.held_out]), unfamiliar]
     )

@@ -26,14 +26,14 @@ class Handoffs:
     """
 
     def __init__(self, data: TrainingData) -> None:
-        episodes = len(data.runs)
-        self.owner = np.concatenate([np.arange(episodes), data.owner])
+        episodes = len(data.episodes)
+        self.episode_index = np.concatenate([np.arange(episodes), data.episode_index])
         """The index of each row's episode."""
         self.step = np.concatenate([np.zeros(episodes, int), data.step])
-        self.failed = data.failed[self.owner]
-        self.weights = data.weights[self.owner]
-        passed, self.cost, self.recorded_step = np.full((3, len(self.owner)), np.nan)
-        for index, episode in enumerate(data.runs):
+        self.failed = data.failed[self.episode_index]
+        self.weights = data.weights[self.episode_index]
+        passed, self.cost, self.recorded_step = np.full((3, len(self.episode_index)), np.nan)
+        for index, episode in enumerate(data.episodes):
             start = episodes + data.starts[index]
             strong_alone = (0, (episode.strong_passed, episode.strong_cost))
             for step, (outcome, cost) in (strong_alone, *sorted(episode.handoffs.items())):
@@ -46,7 +46,7 @@ class Handoffs:
         self.known: Bools = ~np.isnan(passed)
         self.gain: Floats = passed - ~self.failed
         """The record's success less the weak agent's own. NaN without a record."""
-        self.informed = len(set(self.owner[self.known & self.failed])) >= MIN_PER_CLASS
+        self.informed = len(set(self.episode_index[self.known & self.failed])) >= MIN_PER_CLASS
         """Whether enough of the weak agent's failures have a record to learn a gain from."""
         self.priced = self.informed and bool(np.nansum(self.cost) > 0)
         """Whether there are also costs to learn from."""
@@ -56,7 +56,7 @@ class Handoffs:
 
     def _fit_gain_model(self, episodes: int, last_step: int) -> GainModel:
         if not self.informed:
-            return GainModel(fade=PRIOR_DECAY / last_step)
+            return GainModel(decay=PRIOR_DECAY / last_step)
         recorded = self.recorded_step == self.step
         recorded[episodes:] &= self.step[episodes:] > 0  # Step 0 and the start share one record.
         passes, failures = recorded & ~self.failed, recorded & self.failed
@@ -86,4 +86,4 @@ class Handoffs:
         return np.where(self.known, borrowed, predicted)
 
     def _decayed(self, gain: Floats, steps: Floats | Ints) -> Floats:
-        return np.where(self.failed, gain * np.exp(-self.gain_model.fade * steps), gain)
+        return np.where(self.failed, gain * np.exp(-self.gain_model.decay * steps), gain)

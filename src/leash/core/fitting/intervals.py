@@ -7,9 +7,9 @@ import numpy as np
 
 from leash.core.fitting.handoffs import Handoffs
 from leash.core.fitting.training_data import TrainingData
+from leash.core.frontier import Forecast
 from leash.core.inputs import Bools, Floats, Numbers
 from leash.core.metrics import TAIL, Z_95, Estimate
-from leash.core.plan import Forecast
 
 
 class SimulatedOutcomes(NamedTuple):
@@ -33,12 +33,12 @@ class Intervals:
        bank does not look like certainty.
     """
 
-    def __init__(self, table: TrainingData, handoffs: Handoffs, strong: SimulatedOutcomes) -> None:
-        self._table, self._strong, self._priced = table, strong, handoffs.priced
-        recorded = np.isin(np.arange(len(table.runs)), handoffs.owner[handoffs.known])
-        tasks = np.unique([run.task for run in table.runs], return_inverse=True)[1]
-        self._unseen = _unseen_share(np.bincount(tasks, table.weights))
-        self._unseen_by_strong = _unseen_share(np.bincount(tasks, table.weights * recorded))
+    def __init__(self, data: TrainingData, handoffs: Handoffs, strong: SimulatedOutcomes) -> None:
+        self._data, self._strong, self._priced = data, strong, handoffs.priced
+        recorded = np.isin(np.arange(len(data.episodes)), handoffs.episode_index[handoffs.known])
+        tasks = np.unique([e.task for e in data.episodes], return_inverse=True)[1]
+        self._unseen = _unseen_share(np.bincount(tasks, data.weights))
+        self._unseen_by_strong = _unseen_share(np.bincount(tasks, data.weights * recorded))
 
         # With a share f recorded, predictions lack 1 - f of the results' own variance, and their
         # mean is off by a further 1 / f - 1 of it.
@@ -46,9 +46,9 @@ class Intervals:
         # Laplace's rule keeps a few equal outcomes from giving a variance of zero.
         after_failure, after_pass = (
             (strong.success[side].clip(0, 1).sum() + 1) / (side.sum() + 2)
-            for side in (recorded & table.failed, recorded & ~table.failed)
+            for side in (recorded & data.failed, recorded & ~data.failed)
         )
-        chance = np.where(table.failed, after_failure, after_pass)
+        chance = np.where(data.failed, after_failure, after_pass)
         self._success_variance = missing * chance * (1 - chance)
         self._cost_variance = missing * strong.cost[recorded].var(ddof=1)
 
@@ -75,7 +75,7 @@ class Intervals:
             self._mean(success - strong.success, variance * ~handed, unseen_gap, (-1, 1)),
         ]
         if self._priced:
-            weights, variance = self._table.weights, self._cost_variance
+            weights, variance = self._data.weights, self._cost_variance
             share = weights @ cost / (weights @ strong.cost)
             estimates += [
                 self._cost(cost, 1, variance * handed, self._unseen_by_strong, cost.max()),
@@ -106,7 +106,7 @@ class Intervals:
         self, values: Floats, base: Floats | float, variances: Floats
     ) -> tuple[float, float]:
         """The weighted ratio of sums, and its 95% margin from the first two errors."""
-        weights, groups = self._table.weights, self._table.groups
+        weights, groups = self._data.weights, self._data.groups
         total = (weights * base).sum()
         value = weights @ values / total
         residuals = np.bincount(groups, weights * (values - value * base))

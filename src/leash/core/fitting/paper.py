@@ -45,7 +45,7 @@ def fit_heads(states: States, failed: Bools, folds: Ints) -> FittedHeads:
 
 def calibrate(data: TrainingData, simulator: PolicySimulator) -> dict[str, Calibration]:
     """The paper's one calibration, which spends a rate by plain quantiles of the risk."""
-    query_scores, step_scores = np.split(simulator.held_out.risk, [len(data.runs)])
+    query_scores, step_scores = np.split(simulator.held_out.risk, [len(data.episodes)])
     scorer = StepScorer({}, 0.0, data.maxima(step_scores))
     calibration = Calibration(
         GainModel(), QUERY_SHARE, query_scores, data.weights, scorer, scorer, plain_quantiles=True

@@ -7,10 +7,10 @@ import numpy as np
 from leash.core.fitting.handoffs import Handoffs
 from leash.core.fitting.intervals import Intervals, SimulatedOutcomes
 from leash.core.fitting.training_data import TrainingData
+from leash.core.frontier import Forecast
 from leash.core.gate_calibration import UNFAMILIAR_RISK, Calibration
 from leash.core.inputs import Floats
 from leash.core.linear_heads import HeadOutputs
-from leash.core.plan import Forecast
 from leash.core.scoring import MAX_LOG_COST
 
 FRONTIER_RATES = np.arange(101) / 100
@@ -28,16 +28,16 @@ class PolicySimulator:
 
     def __init__(self, data: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> None:
         self._data, self.handoffs, self.held_out = data, handoffs, held_out
-        self._tie_breaks = np.random.default_rng(0).random((2, len(data.runs)))
-        self._unfamiliar = held_out.unfamiliar[handoffs.owner]
+        self._tie_breaks = np.random.default_rng(0).random((2, len(data.episodes)))
+        self._unfamiliar = held_out.unfamiliar[handoffs.episode_index]
         self._risky = UNFAMILIAR_RISK.fires(held_out.risk, 1)
         self._gain = handoffs.expected_gain(held_out.residual_gain)
 
         step_costs = np.nan_to_num(data.series("weak_costs"))
         self._weak_cost = data.totals(step_costs)
-        earlier_episodes = (self._weak_cost.cumsum() - self._weak_cost)[data.owner]
+        earlier_episodes = (self._weak_cost.cumsum() - self._weak_cost)[data.episode_index]
         # The step at which a gate fires is paid for, though it is never executed.
-        self._cost = np.r_[np.zeros(len(data.runs)), step_costs.cumsum() - earlier_episodes]
+        self._cost = np.r_[np.zeros(len(data.episodes)), step_costs.cumsum() - earlier_episodes]
         self._failure_cost = 0.0
         if handoffs.priced:
             known = ~np.isnan(handoffs.cost)
@@ -58,11 +58,11 @@ class PolicySimulator:
         """
         data, thresholds = self._data, calibration.thresholds(rate)
         at_start = thresholds.route.fires(calibration.query_scores, self._tie_breaks[0])
-        at_step = thresholds.step.fires(step_scores, self._tie_breaks[1, data.owner])
+        at_step = thresholds.step.fires(step_scores, self._tie_breaks[1, data.episode_index])
         fires = np.concatenate([at_start, at_step])
         fired_rows = np.flatnonzero(np.where(self._unfamiliar & by_risk, self._risky, fires))
-        escalated, first = np.unique(self.handoffs.owner[fired_rows], return_index=True)
-        handoff_row = np.full(len(data.runs), -1)
+        escalated, first = np.unique(self.handoffs.episode_index[fired_rows], return_index=True)
+        handoff_row = np.full(len(data.episodes), -1)
         handoff_row[escalated] = fired_rows[first]
         handed = handoff_row >= 0
         success = ~data.failed + np.where(handed, self._gain[handoff_row], 0)
@@ -83,8 +83,8 @@ class PolicySimulator:
         rates = calibration.least_rate + (1 - calibration.least_rate) * OBJECTIVE_RATES
         cautious = [self._simulate(calibration, step_scores, rate)[0] for rate in rates]
         success, cost, _ = np.mean(cautious, axis=0)
-        if calibration.worth.per_cost:
-            starts = slice(len(self._data.runs))
+        if calibration.gain_model.per_cost:
+            starts = slice(len(self._data.episodes))
             lead = max(self._gain[starts].mean(), MIN_STRONG_LEAD)
             success -= cost * lead / self._cost[starts].mean()
         return np.bincount(self._data.groups, self._data.weights * success).astype(float)

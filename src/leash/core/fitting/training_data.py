@@ -25,7 +25,7 @@ class TrainingData:
         passes, failures = (len({e.task for e in bank if e.passed == side}) for side in (1, 0))
         if reason := why_no_fit(passes, failures):
             raise LeashError(reason)
-        self.runs = list(bank)
+        self.episodes = list(bank)
         self.failed = np.array([not episode.passed for episode in bank])
         self.stalled = np.array([episode.stalled for episode in bank])
         self.weights = np.array([episode.weight for episode in bank])
@@ -41,28 +41,29 @@ class TrainingData:
         """The row of each episode's first step."""
         self.queries = States([episode.query[None] for episode in bank])
 
-        self.owner = np.repeat(np.arange(len(bank)), self.lengths)
+        self.episode_index = np.repeat(np.arange(len(bank)), self.lengths)
         """The index of each step's episode. This column and those below have a row a step."""
-        self.step = np.arange(len(self.owner)) - self.starts[self.owner]
-        self.step_folds, self.step_groups = self.folds[self.owner], self.groups[self.owner]
+        self.step = np.arange(len(self.episode_index)) - self.starts[self.episode_index]
+        self.step_folds = self.folds[self.episode_index]
+        self.step_groups = self.groups[self.episode_index]
         labels = self.series("step_passed")
-        self.step_failed = np.where(np.isnan(labels), self.failed[self.owner], labels == 0)
+        self.step_failed = np.where(np.isnan(labels), self.failed[self.episode_index], labels == 0)
         self.actions = States([episode.steps for episode in bank])
 
     def series(self, name: str) -> Floats:
         """One of `BankEpisode.per_step` for every step, NaN where it was not given."""
-        parts = [e.per_step.get(name, np.full(len(e.steps), np.nan)) for e in self.runs]
+        parts = [e.per_step.get(name, np.full(len(e.steps), np.nan)) for e in self.episodes]
         return np.concatenate(parts)
 
     def maxima(self, values: Floats) -> Floats:
         """Each episode's highest value over its steps, or -inf if it has none."""
-        highest = np.full(len(self.runs), -np.inf)
-        np.maximum.at(highest, self.owner, values)
+        highest = np.full(len(self.episodes), -np.inf)
+        np.maximum.at(highest, self.episode_index, values)
         return highest
 
     def totals(self, values: Floats) -> Floats:
         """Each episode's sum over its steps."""
-        return np.bincount(self.owner, values, len(self.runs)).astype(float)
+        return np.bincount(self.episode_index, values, len(self.episodes)).astype(float)
 
 
 def why_no_fit(passes: int, failures: int) -> str | None:

@@ -30,8 +30,8 @@ the gaps. The value is an unmeasured judgement."""
 
 def fit_heads(data: TrainingData, handoffs: Handoffs) -> tuple[FittedHeads, FittedHeads]:
     """Fit the ridge heads of the initial gate, and those of the runtime gate."""
-    queries, steps = np.hsplit(_targets(data, handoffs), [len(data.runs)])
-    step_weights = data.weights[data.owner] * data.lengths[data.owner] ** LENGTH_POWER
+    queries, steps = np.hsplit(_targets(data, handoffs), [len(data.episodes)])
+    step_weights = (data.weights * np.maximum(data.lengths, 1) ** LENGTH_POWER)[data.episode_index]
     return (
         fit_ridge_heads(data.queries, queries, data.weights, data.folds, data.groups),
         fit_ridge_heads(data.actions, steps, step_weights, data.step_folds, data.step_groups),
@@ -40,7 +40,7 @@ def fit_heads(data: TrainingData, handoffs: Handoffs) -> tuple[FittedHeads, Fitt
 
 def _targets(data: TrainingData, handoffs: Handoffs) -> Floats:
     """What each of `HEADS` should predict at each row of `handoffs`. NaN means unknown."""
-    targets = np.full((len(HEADS), len(handoffs.owner)), np.nan)
+    targets = np.full((len(HEADS), len(handoffs.episode_index)), np.nan)
     risk, residual_gain, log_cost, p_both_fail = targets
     risk[:] = np.concatenate([data.failed, data.step_failed])
     if handoffs.informed:
@@ -68,9 +68,9 @@ class Calibrator:
 
     def __init__(self, data: TrainingData, simulator: PolicySimulator, model: GainModel) -> None:
         self._data, self._simulator, self._model = data, simulator, model
-        queries = HeadOutputs._make(column[: len(data.runs)] for column in simulator.held_out)
-        self._steps = HeadOutputs._make(column[len(data.runs) :] for column in simulator.held_out)
-        self._query_scores = model.score(queries)
+        held_out, count = simulator.held_out, len(data.episodes)
+        self._query_scores = model.score(HeadOutputs._make(column[:count] for column in held_out))
+        self._steps = HeadOutputs._make(column[count:] for column in held_out)
         columns = (*map(data.series, ("logprobs", "repeats", "unchanged")), 1.0 * data.step)
         self._signals = {
             name: np.nan_to_num(column, nan=float(np.nanmean(column)))
@@ -87,7 +87,7 @@ class Calibrator:
         handoffs = self._simulator.handoffs
         if handoffs.informed and self._model.per_cost == handoffs.priced:
             for_match = self._simulator.frontier(best, scores, escalate_unfamiliar=True)
-            best = replace(best, wary_frontier=for_match)
+            best = replace(best, match_frontier=for_match)
         if "logprob" in scorer.slopes:
             scorer, _ = self._step_scorer([name for name in self._signals if name != "logprob"])
         return replace(best, frontier=frontier, step_scorer_without_logprob=scorer)
@@ -135,9 +135,9 @@ class Calibrator:
         data = self._data
         if not names:
             return StepScorer({}, 0.0, np.empty(0))
-        root = training * np.sqrt((data.weights / np.maximum(data.lengths, 1))[data.owner])
+        root = training * np.sqrt((data.weights / np.maximum(data.lengths, 1))[data.episode_index])
         columns = np.stack([np.ones(len(root)), *(self._signals[name] for name in names)], axis=1)
-        errors = data.failed[data.owner] - self._steps.risk
+        errors = data.failed[data.episode_index] - self._steps.risk
         offset, *slopes = np.linalg.lstsq(columns * root[:, None], errors * root)[0].tolist()
         return StepScorer(dict(zip(names, slopes, strict=True)), offset, np.empty(0))
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from leash.core import Decision
-from leash.core.calibration import Threshold, cut
+from leash.core.calibration import Threshold, threshold_for_rate
 from leash.core.inputs import Bools, Numbers
 from leash.errors import LeashError
 from leash.prompt import State
@@ -61,7 +61,7 @@ class FittedBaseline:
         return cls([max(scores, default=-np.inf) for scores in step_scores], step_scorer=scorer)
 
     def at_rate(self, rate: float) -> StrategySpec:
-        threshold = cut(self.scores, rate)
+        threshold = threshold_for_rate(self.scores, rate)
         return StrategySpec("baseline", lambda task: _Scored(self, task, threshold), rate=rate)
 
 

@@ -35,4 +35,4 @@ async def fit(training: TrainingEpisodes, runner: Runner) -> FittedBaseline:
         embedding = await encoder.billed(encoder.embed, transcript.instruction, meter)
         return policy.start(task.id).route(embedding).score
 
-    return FittedBaseline(policy.plan.query_scores, score)
+    return FittedBaseline(policy.calibration.query_scores, score)
