@@ -16,6 +16,13 @@ Z_95 = 1.96
 """The number of standard errors from the middle of a normal 95% interval to either end."""
 RESAMPLES = 2000
 """This many put 50 resamples in each tail, which keeps the ends of an interval steady."""
+CLEAR_STANDARD_ERRORS = 1.5
+"""The lead that counts as clear when a fit chooses between its settings.
+
+Noise alone passes about one time in fifteen, if it is normal and one setting is tried. A wrong
+choice costs little, and a stricter test would pass over real gains. The value is a judgement, with
+no record of a comparison with others.
+"""
 
 Draws: TypeAlias = Floats
 """A statistic on the sample itself and then on each resample. It is NaN where it is undefined."""
@@ -25,7 +32,12 @@ Draws: TypeAlias = Floats
 class Estimate:
     """A value and its 95% interval.
 
-    The ends are None where a sample gives no interval. A fitted policy's estimates always have one.
+    Attributes
+    ----------
+    value : float
+    low, high : float or None
+        The ends of the interval, in the unit of `value`. They are None where a sample gives no
+        interval. A fitted policy's estimates always have one.
     """
 
     value: float
@@ -123,12 +135,8 @@ def mean_interval(values: Numbers, groups: Numbers | None = None) -> Estimate:
 
 
 def clearly_positive(changes: Numbers) -> bool:
-    """Whether independent changes add up to more than 1.5 standard errors.
-
-    Noise alone passes about one time in fifteen. That is enough to choose between a fit's
-    settings, where a wrong choice costs little and a stricter test would pass over real gains.
-    """
-    return bool(changes.sum() > 1.5 * changes.std() * math.sqrt(len(changes)))
+    """Whether independent changes add up to more than `CLEAR_STANDARD_ERRORS`."""
+    return bool(changes.sum() > CLEAR_STANDARD_ERRORS * changes.std() * math.sqrt(len(changes)))
 
 
 def auroc(scores: Numbers, failed: Numbers, weights: Numbers | None = None) -> float:
@@ -167,7 +175,7 @@ def auroc_interval(
 ) -> Estimate:
     """AUROC with DeLong's interval, on the logit scale and with each group's rows dependent.
 
-    Cross-validation counts every pair of runs twice, each as the other's training data. That can
+    Cross-validation counts every pair of rows twice, each as the other's training data. That can
     as much as double the variance, and an interval that ignored it would find signal in noise.
     """
     value = auroc(scores, failed, weights)
@@ -182,7 +190,7 @@ def auroc_interval(
     below, above = successes.cumsum() - successes / 2, 1 - failures.cumsum() + failures / 2
     placements = np.where(failed, below[rank], above[rank])
     influence = np.bincount(group, shares * (placements - value))
-    # Allowing for half a misordered pair keeps a perfect score on a few runs from looking certain.
+    # Allowing for half a misordered pair keeps a perfect score on a few rows from looking certain.
     half_pair = 0.5 / (len(set(group[failed])) * len(set(group[~failed])) + 1)
     centre = min(max(value, half_pair), 1 - half_pair)
     variance = (influence @ influence + 2 * half_pair**2) * (2 if cross_validated else 1)

@@ -1,4 +1,4 @@
-"""The diagnosis of a fit: its AUROCs on held-out runs, and what they mean in words."""
+"""The diagnosis of a fit: its AUROCs on held-out episodes, and what they mean in words."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,37 +15,54 @@ GATES = ("initial gate", "runtime gate")
 MIN_STEADY_CLASS_SIZE = 20
 """With fewer independent passes or failures, an AUROC's interval is typically 0.3 wide or more."""
 PROMISING_AUROC = 0.65
-"""From this AUROC up, an interval that includes chance suggests too few tasks, not no signal."""
+"""From this AUROC up, an interval that includes chance suggests too few tasks, not no signal.
+The value is an unmeasured judgement, and only decides which advice is given."""
+SIGNAL_MARGINS = 1.5
+"""How many 95% margins an AUROC must be above chance, which makes about three standard errors.
+The plain intervals of two gates found signal in a tenth of banks of pure noise."""
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The quality of a fit, measured on held-out runs."""
+    """The quality of a fit, measured on held-out episodes.
+
+    Attributes
+    ----------
+    runs, failures : int
+        The number of the bank's episodes, and of those that the weak agent failed.
+    strong_runs : int
+        The number with an outcome of the strong agent, alone or after a handoff.
+    origins : dict of str to int
+        The number that each kind of judge labelled.
+    auroc : dict of str to Estimate
+        How well each of `GATES`, and then each baseline, tells failed episodes from passed ones.
+        0.5 is chance, and 1 is perfect.
+    has_signal : bool
+        Whether either gate's risk is clearly better than chance.
+    verdicts : list of str
+        What these figures mean, in sentences.
+    """
 
     runs: int
     failures: int
     strong_runs: int
-    """The number of runs with an outcome of the strong agent, alone or after a handoff."""
     origins: dict[str, int]
-    """The number of runs that each kind of judge labelled."""
     auroc: dict[str, Estimate]
-    """How well each of `GATES`, and then each baseline, tells failed runs from passed ones."""
     has_signal: bool
-    """Whether either gate's reading of the states is clearly better than chance."""
     verdicts: list[str]
 
 
 def diagnose(data: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> Diagnosis:
-    """Diagnose a fit from `held_out`, which has a row for each run and then for each step."""
-    runs = len(data.episodes)
+    """Diagnose a fit from `held_out`, which has a row for each episode and then for each step."""
+    episodes = len(data.episodes)
 
     def mean_over_steps(values: Floats) -> Floats:
-        # The maximum would rise with a run's length, and pass a step count off as signal.
+        # The maximum would rise with an episode's length, and pass a step count off as signal.
         return data.totals(values) / np.where(data.lengths, data.lengths, np.nan)
 
     scores = {
-        "initial gate": held_out.risk[:runs],
-        "runtime gate": mean_over_steps(held_out.risk[runs:]),
+        "initial gate": held_out.risk[:episodes],
+        "runtime gate": mean_over_steps(held_out.risk[episodes:]),
         "step count": 1.0 * data.lengths,
         "log-probability": -mean_over_steps(data.series("logprobs")),
     }
@@ -56,7 +73,7 @@ def diagnose(data: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> D
             columns = (c[known] for c in (score, data.failed, data.groups, data.weights))
             aurocs[name] = auroc_interval(*columns, cross_validated=name in GATES)
     return Diagnosis(
-        runs=runs,
+        runs=episodes,
         failures=int(data.failed.sum()),
         strong_runs=len(set(handoffs.episode_index[handoffs.known])),
         origins=dict(Counter(e.origin for e in data.episodes)),
@@ -67,11 +84,7 @@ def diagnose(data: TrainingData, handoffs: Handoffs, held_out: HeadOutputs) -> D
 
 
 def _beats_chance(auroc: Estimate) -> bool:
-    """Whether the AUROC is about three standard errors above 0.5.
-
-    Two gates are tested, so noise would too often pass the plain interval, of two standard errors.
-    """
-    return auroc.value - 1.5 * auroc.lower_margin > 0.5
+    return auroc.value - SIGNAL_MARGINS * auroc.lower_margin > 0.5
 
 
 def _gate_verdict(gate: str, aurocs: dict[str, Estimate]) -> str:

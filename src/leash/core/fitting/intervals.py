@@ -1,4 +1,4 @@
-"""The 95% intervals of a forecast, computed from each reference run's simulated outcome."""
+"""The 95% intervals of a forecast, computed from each reference episode's simulated outcome."""
 
 import math
 from typing import NamedTuple
@@ -13,23 +13,23 @@ from leash.core.metrics import TAIL, Z_95, Estimate
 
 
 class SimulatedOutcomes(NamedTuple):
-    """What a policy would have made of each reference run, as columns."""
+    """What a policy would have made of each reference episode, as columns."""
 
     success: Floats
     """1 or 0, or a probability where the strong agent's outcome had to be predicted."""
     cost: Floats
     handed: Bools
-    """Whether the run was handed over."""
+    """Whether the episode was handed over."""
 
 
 class Intervals:
     """The error model that gives a forecast its intervals. It adds three independent errors.
 
     1. The bank is a sample. That variance is taken over groups and doubled, as in `auroc_interval`,
-       since each run is also training data for the others.
+       since each episode is also training data for the others.
     2. The strong agent's results are predicted where they were not recorded.
     3. A kind of task may be too rare to be in the bank. The exact binomial bound says how common
-       it can be, and it is given the most extreme outcome. So agreement in every run of a small
+       it can be, and it is given the most extreme outcome. So agreement in every episode of a small
        bank does not look like certainty.
     """
 
