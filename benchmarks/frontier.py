@@ -17,7 +17,7 @@ import numpy as np
 
 from leash.cli import session
 from leash.config import load_config
-from leash.core.metrics import bootstrap
+from leash.core.metrics import Bootstrap, percentile_interval
 from leash.evaluation.compare import Comparison
 from leash.ledger.prices import PriceList
 from leash.runner.collect import collect
@@ -44,17 +44,18 @@ def measure(played):
     """Compare strategies on the tasks that all of them finished, resampling by prompt."""
     rows = [row for row in zip(*played.values(), strict=True) if all(r.ended for r in row)]
     prompts = [row[0].prompt_id for row in rows]
+    bootstrap = Bootstrap(prompts)
 
     def column(name, value_of):
         return np.array([value_of(row[list(played).index(name)]) for row in rows], float)
 
     def gap(name):
         change = column(name, lambda r: r.score) - column("strong", lambda r: r.score)
-        return bootstrap(lambda drawn: drawn @ change / drawn.sum(), prompts, draws=2000)
+        return percentile_interval(bootstrap.mean(change))
 
     def share(name, cost):
         own, strong = column(name, cost), column("strong", cost)
-        return bootstrap(lambda drawn: drawn @ own / (drawn @ strong), prompts, draws=2000)
+        return percentile_interval(bootstrap.mean(own) / bootstrap.mean(strong))
 
     estimates = {
         "success_gap": gap("leash"),

@@ -24,7 +24,7 @@ import numpy as np
 import leash
 from benchmarks import serve
 from benchmarks.fit import simulate
-from leash.core.metrics import bootstrap
+from leash.core.metrics import RESAMPLES, percentile_interval
 from leash.observation import Element, Observation
 from leash.serve.gateway.conversations import Conversations
 from leash.serve.gateway.dialect import read_messages
@@ -168,15 +168,13 @@ def measure(jobs, options, per=1):
 
 
 def median(seed, times):
-    def of(drawn):
-        return float(np.median(times.repeat(drawn.astype(int))))
-
-    return bootstrap(of, range(len(times)), seed=seed)
+    resamples = np.random.default_rng(seed).choice(times, (RESAMPLES, len(times)))
+    return percentile_interval(np.median([times, *resamples], axis=1))
 
 
 def rows(options, folder, port):
     with asyncio.Runner() as loop:
-        sessions = serve.gated_desk(folder / "in-process")
+        sessions = serve.gated_sessions(folder / "in-process")
         chat = partial(chat_in_process, Conversations(sessions))
         for name, size in SIZES.items():
             endpoints = {

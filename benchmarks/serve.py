@@ -65,7 +65,7 @@ class Instant:
         return None
 
 
-def gated_desk(folder):
+def gated_sessions(folder):
     bank = leash.Bank()
     for i in range(100):
         rows = RNG.random((STEPS + 1, WIDTH), dtype=np.float32) - 0.5
@@ -87,7 +87,7 @@ def serve(kind, listener, folder):
             return {}
 
         if kind == "leash":
-            app = create_app(gated_desk(folder), "token")
+            app = create_app(gated_sessions(folder), "token")
         await http_server(app).serve([listener])
 
     with suppress(KeyboardInterrupt):

@@ -1,7 +1,6 @@
 """Estimates with 95% intervals: the bootstrap, and the AUROC of a score against outcomes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -116,15 +115,6 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
 def percentile_interval(draws: Draws) -> Estimate:
     """The statistic, with an interval that holds the middle 95% of its draws."""
     return Estimate(float(draws[0]), *np.nanquantile(draws, [TAIL, 1 - TAIL]).tolist())
-
-
-def bootstrap(
-    statistic: Callable[[Floats], float], groups: Numbers, *, draws: int = 400, seed: int = 0
-) -> Estimate:
-    """Resample whole groups. `statistic` is given how often each row was drawn."""
-    resamples = Bootstrap(groups)
-    counts = resamples._counts[: 1 + draws, resamples._group].astype(float)
-    return percentile_interval(np.array(list(map(statistic, counts))))
 
 
 def mean_interval(values: Numbers, groups: Numbers | None = None) -> Estimate:

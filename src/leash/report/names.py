@@ -3,10 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from leash.strategies import registry
-
-SAMPLED_HANDOFF = registry.SAMPLED_HANDOFF
-
 
 def models(config: Mapping[str, Any]) -> dict[str, str]:
     """The names of the weak and the strong model in a run's stored config."""

@@ -10,7 +10,6 @@ from leash._util.text import printable
 from leash.config import Config
 from leash.core.fitting.training_data import why_no_fit
 from leash.errors import LeashError
-from leash.report.names import SAMPLED_HANDOFF
 from leash.report.tables import counted
 from leash.runner import Runner
 from leash.runner.api_keys import scrubbing_keys
@@ -64,7 +63,8 @@ async def collect(
     failures = [record for record in repeatable if record.passed is False]
     for step in HANDOFF_STEPS:
         reached = [record.task for record in failures if len(record.of(events.Acted)) > step]
-        spec = registry.at_steps({task.id: step for task in reached}, f"{SAMPLED_HANDOFF}{step}")
+        name = f"{registry.SAMPLED_HANDOFF}{step}"
+        spec = registry.at_steps({task.id: step for task in reached}, name)
         batches.append((spec, reached))
     if local:
         if episodes := _count_pending(runner, batches):
