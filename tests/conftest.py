@@ -39,11 +39,10 @@ def real_data():
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch, request):
+def world(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "leash.toml").write_text(CONFIG)
-    by_name = request.path.parent.name == "evaluation" or "the_demo" in request.node.name
-    return World(monkeypatch if by_name else None)
+    return World()
 
 
 @pytest.fixture

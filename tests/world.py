@@ -76,20 +76,10 @@ class PaidAgent(Agent):
 class World:
     """The parts that commands are given. A test may replace one, or set it to None for the real."""
 
-    def __init__(self, monkeypatch=None):
+    def __init__(self):
         self.weak = Agent("weak", {"easy"}, 0.01)
         self.strong = Agent("strong", {"easy", "hard"}, 0.2)
         self.host, self.tasks = Buttons(), tasks
-        if monkeypatch:
-
-            async def load_weak(settings):
-                return self.weak.as_weak()
-
-            monkeypatch.setattr("leash.models.load", load_weak)
-            monkeypatch.setattr("leash.strong.load", lambda settings: self.strong)
-            monkeypatch.setattr("leash.envs.host", lambda settings: self.host)
-            monkeypatch.setattr("leash.tasks.loading.load_tasks", tasks)
-            self.tasks = None
 
     @property
     def parts(self):

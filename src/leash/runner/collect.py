@@ -7,29 +7,20 @@ from statistics import fmean
 
 from leash import events
 from leash._util.text import printable
-from leash.config import Config
 from leash.core.fitting.training_data import why_no_fit
 from leash.errors import LeashError
 from leash.report.tables import counted
 from leash.runner import Runner
-from leash.runner.api_keys import scrubbing_keys
 from leash.runner.model_loader import PRICE_CHECK_PROMPT
 from leash.runs import EpisodeLog
 from leash.strategies import StrategySpec, registry
-from leash.tasks import Task, loading
+from leash.tasks import Task
 
 HANDOFF_STEPS = (1, 2)
 """The steps at which handoffs are sampled, since later ones rescue too little to be worth it.
 The strong agent alone counts as step 0."""
 PILOT_EPISODES = 3
 """How many episodes the strong agent plays first, to estimate what the rest will cost."""
-
-
-def reference_tasks(config: Config) -> list[Task]:
-    with scrubbing_keys(config):
-        if (section := config.reference or config.tasks) and (tasks := loading.load_tasks(section)):
-            return tasks
-    raise LeashError("There are no tasks to collect on. Name a `file` under [reference].")
 
 
 async def collect(
