@@ -132,10 +132,8 @@ async def test_a_failed_last_review_loses_its_label_and_not_the_episode(fault):
     assert (record.score, record.ended.origin, labels(record)) == (0, "checker", [])
 
 
-async def test_a_run_cap_at_the_last_review_keeps_the_episode_and_stops_the_run(
-    tmp_path, monkeypatch
-):
-    rig = Rig(tmp_path, monkeypatch)
+async def test_a_run_cap_at_the_last_review_keeps_the_episode_and_stops_the_run(tmp_path):
+    rig = Rig(tmp_path)
     rig.strong = Paid(PLAN, "done")
     sections = {"manager": {"mode": "always"}, "episode": {"weak_steps": 1}}
     with pytest.raises(RunCapReached):

@@ -17,7 +17,7 @@ from leash.core.schema import Key, Schema
 from leash.errors import LeashError
 from leash.events import EVENT
 from leash.runner import Runner
-from leash.runner.runner import fingerprint
+from leash.runner.factory import fingerprint
 from leash.runs import Run
 from leash.runs.folder import FORMAT
 from leash.runs.training_episodes import load_training_episodes

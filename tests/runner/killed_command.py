@@ -1,6 +1,5 @@
 """The leash command with a stand-in weak model, killed just after its KILL_AT-th write to disk."""
 
-import asyncio
 import json
 import os
 import signal
@@ -10,7 +9,6 @@ from pathlib import Path
 
 import psutil
 
-from leash import models
 from leash.cli import Parts, main
 from tests.runner.stand_in import Waiting
 
@@ -30,7 +28,5 @@ def count_writes(event, arguments):
 
 
 if __name__ == "__main__":
-    weak = Waiting(0.002).as_weak()
-    models.load = lambda settings: asyncio.sleep(0, weak)  # For `leash serve`.
     sys.addaudithook(count_writes)
-    main(Parts(weak=weak))
+    main(Parts(weak=Waiting(0.002).as_weak()))

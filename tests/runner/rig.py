@@ -48,7 +48,7 @@ class _PaidSession:
 
 
 class Rig:
-    def __init__(self, out, monkeypatch=None):
+    def __init__(self, out):
         self.out = out
         self.weak = scripted.Model('click "a"', 'click "win"')
         self.strong = Paid('click "b"', 'click "win"')

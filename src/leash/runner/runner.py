@@ -21,7 +21,6 @@ from leash.runner.cache import CachedEnvironment, CachedEpisode, RunCache
 from leash.runner.copying import copied_events
 from leash.runner.executor import open_executor
 from leash.runner.factory import EpisodeFactory
-from leash.runner.factory import fingerprint as fingerprint
 from leash.runner.model_loader import ModelLoader
 from leash.runner.queue import TaskQueue
 from leash.runs import EpisodeLog

@@ -26,7 +26,15 @@ from leash.serve.session_manager import GRACE_S, SessionManager
 
 
 async def serve(
-    config: Config, strategy: str, out: Path, host: str, port: int, tell: Callable[[str], None]
+    config: Config,
+    strategy: str,
+    out: Path,
+    host: str,
+    port: int,
+    tell: Callable[[str], None],
+    *,
+    weak: WeakModel | None = None,
+    strong: StrongProvider | None = None,
 ) -> None:
     """Serve until interrupted."""
     given = os.environ.get("LEASH_TOKEN", "").strip()
@@ -34,7 +42,7 @@ async def serve(
         raise LeashError("LEASH_TOKEN has a space or a character that no header can carry.")
     token = given or secrets.token_urlsafe(32)
     with listen(host, port) as listener:
-        async with open_sessions(config, strategy, out) as sessions:
+        async with open_sessions(config, strategy, out, weak=weak, strong=strong) as sessions:
             address = f"[{host}]" if ":" in host else host
             tell(f"Serving {strategy} at http://{address}:{listener.getsockname()[1]}/v1")
             tell(f"Token: {'the one in LEASH_TOKEN' if given else token}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from leash.cli.options import DEFAULT_CONFIG, ConfigPath, Out
+from leash.cli.parts import GIVEN
 
 
 def serve(
@@ -34,5 +35,7 @@ def serve(
         from leash.serve import server
 
     announce = partial(typer.echo, err=True)
+    parts = GIVEN.get()
+    start = partial(server.serve, weak=parts.weak, strong=parts.strong)
     with suppress(KeyboardInterrupt):
-        asyncio.run(server.serve(load_config(config), strategy, out, host, port, announce))
+        asyncio.run(start(load_config(config), strategy, out, host, port, announce))
