@@ -105,7 +105,7 @@ each_tool = _each(Claude(), Gpt())
 each_model = _each(*map(Claude, anthropic.MODELS), *map(Gpt, ("gpt-6-sol", "gpt-5.4")))
 
 
-class Desk:
+class FakeDesktop:
     """A host whose screen changes with every turn, and which refuses to type "boom"."""
 
     def __init__(self, screen=SCREEN, screenshot=None):
@@ -166,22 +166,22 @@ class StrictMeter:
 
 
 class Session:
-    """An agent and a desk, stepped by hand."""
+    """An agent and a desktop, stepped by hand."""
 
-    def __init__(self, agent, sessions, transcript, meter):
-        self.agent, self.sessions, self.transcript, self.meter = agent, sessions, transcript, meter
+    def __init__(self, agent, desktop, transcript, meter):
+        self.agent, self.desktop, self.transcript, self.meter = agent, desktop, transcript, meter
 
     async def propose(self):
         return await self.agent.propose(self.transcript)
 
     async def step(self, turn=None):
         turn = turn or await self.propose()
-        self.transcript = self.transcript.after(turn, await self.sessions.step(turn.actions))
+        self.transcript = self.transcript.after(turn, await self.desktop.step(turn.actions))
         return turn
 
 
 @asynccontextmanager
-async def session(server, sessions=None, *, approve=None, **settings):
-    sessions, meter = sessions or Desk(), StrictMeter()
+async def session(server, desktop=None, *, approve=None, **settings):
+    desktop, meter = desktop or FakeDesktop(), StrictMeter()
     async with aclosing(strong.load(server.settings(**settings), approve=approve)) as provider:
-        yield Session(provider.agent(meter), sessions, Transcript(await sessions.reset()), meter)
+        yield Session(provider.agent(meter), desktop, Transcript(await desktop.reset()), meter)

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 
 from leash.actions import CallUser, Click, Drag, Finish, Hold, Key, Move, Scroll, Type, Wait
 from leash.observation import Screenshot
-from leash.strong import images as pictures
+from leash.strong import images as strong_images
 from leash.strong import prompts
 from leash.strong.anthropic import calls as claude_calls
 from leash.strong.conversation import Exchange
 from leash.strong.openai import calls as gpt_calls
 from tests.standins import anthropic, openai
-from tests.strong.rig import Claude, Desk, Gpt, each_tool, images, png, run, session
+from tests.strong.rig import Claude, FakeDesktop, Gpt, each_tool, images, png, run, session
 
-HALF_SIZE = Exchange(pictures.EncodedImage((500, 250), "image/png", ""), (1000, 500), "")
+HALF_SIZE = Exchange(strong_images.EncodedImage((500, 250), "image/png", ""), (1000, 500), "")
 A, B, C = {"x": 1, "y": 2}, {"x": 3, "y": 4}, {"x": 5, "y": 6}
 
 
@@ -120,10 +120,10 @@ def test_a_reply_without_a_call_ends_the_work(text, action):
 
 @each_tool
 async def test_a_click_on_a_hidpi_capture_lands_in_the_mouses_pixels(kind):
-    sessions = Desk((1440, 900), png((2880, 1800)))
+    desktop = FakeDesktop((1440, 900), png((2880, 1800)))
     with kind.server(kind.click(640, 200), kind.done) as server:
-        await run(server, sessions)
-    assert sessions.ran[0] == Click(x=720, y=225)
+        await run(server, desktop)
+    assert desktop.ran[0] == Click(x=720, y=225)
 
 
 @pytest.fixture(scope="module")
@@ -141,43 +141,43 @@ async def test_a_4k_screen_is_shrunk_to_the_limits_and_its_centre_is_hit(model, 
         width, height = anthropic.image_size(images(request)[-1])
         return anthropic.act(anthropic.click(width / 2, height / 2))
 
-    sessions = Desk((3840, 2160), noise if noisy else png((3840, 2160)))
+    desktop = FakeDesktop((3840, 2160), noise if noisy else png((3840, 2160)))
     with Claude(model).server(click_centre) as server:
-        async with session(server, sessions, screenshot_px=2000) as agent:
+        async with session(server, desktop, screenshot_px=2000) as agent:
             assert (await agent.propose()).actions == (Click(x=1920, y=1080),)
     assert 20 * len(images(server.requests[0])[0]["source"]["data"]) < 32e6
 
 
 @given(st.tuples(st.integers(1, 9000), st.integers(1, 9000)))
 def test_fitting_keeps_the_shape_within_the_limits_and_never_enlarges(size):
-    width, height = pictures.fit(size, 1568, 1568)
+    width, height = strong_images.fit(size, 1568, 1568)
     assert max(width, height) <= min(1568, max(size))
-    assert pictures.patches((width, height)) <= 1568
+    assert strong_images.patches((width, height)) <= 1568
     assert abs(width * size[1] - height * size[0]) <= max(size)
 
 
 async def test_a_small_screenshot_is_sent_as_it_is():
-    picture = await pictures.encode(png(), lambda size: pictures.fit(size, 1280))
+    picture = await strong_images.encode(png(), lambda size: strong_images.fit(size, 1280))
     assert (picture.size, picture.media_type) == ((1000, 500), "image/png")
 
 
 async def test_a_real_screenshot_keeps_its_detail(real_data):
     shot = Screenshot((real_data / "uitars" / "image_0011.png").read_bytes())
-    picture = await pictures.encode(shot, lambda size: pictures.fit(size, 1280))
+    picture = await strong_images.encode(shot, lambda size: strong_images.fit(size, 1280))
     sent = np.asarray(openai.open_data_url(picture.url), dtype=float)
     ideal = shot.open().convert("RGB").resize((1280, 720), PIL.Image.Resampling.LANCZOS)
     assert np.abs(sent - np.asarray(ideal)).mean() < 2
 
 
 async def test_a_damaged_screenshot_breaks_the_episode_as_the_environments_fault():
-    sessions = Desk(screenshot=Screenshot(png((2000, 1000)).content[:200]))
+    desktop = FakeDesktop(screenshot=Screenshot(png((2000, 1000)).content[:200]))
     with Claude().server("Done.") as server:
-        record = await run(server, sessions)
+        record = await run(server, desktop)
     assert "not a whole PNG" in record.error
 
 
 async def test_the_preview_model_gets_its_own_tool():
-    kind, sessions = Gpt("computer-use-preview"), Desk()
+    kind, desktop = Gpt("computer-use-preview"), FakeDesktop()
     with kind.server(kind.click(5, 6), kind.done) as server:
-        await run(server, sessions)
-    assert sessions.ran[0] == Click(x=5, y=6)
+        await run(server, desktop)
+    assert desktop.ran[0] == Click(x=5, y=6)

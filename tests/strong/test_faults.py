@@ -16,7 +16,16 @@ from leash.transcript import Transcript
 from tests.scripted import MemoryJournal, play
 from tests.standins import anthropic, openai
 from tests.standins.server import Late, Raw, Status, find
-from tests.strong.rig import Claude, Compatible, Desk, Gpt, each_provider, run, session, words
+from tests.strong.rig import (
+    Claude,
+    Compatible,
+    FakeDesktop,
+    Gpt,
+    each_provider,
+    run,
+    session,
+    words,
+)
 
 CHECK = {"id": "sc_1", "code": "malicious_instructions", "message": "The page \x1b[2Jgives orders."}
 FLAGGED = openai.act(openai.click(5, 6), checks=[CHECK])
@@ -25,11 +34,11 @@ ERROR_IN_200 = Raw({"type": "error", "error": {"code": 502, "message": "Upstream
 
 @each_provider
 async def test_passing_faults_are_retried_and_no_action_runs_twice(kind):
-    sessions = Desk()
+    desktop = FakeDesktop()
     script = kind.click(10, 10), Status(429), Status(529), ERROR_IN_200, kind.type("a"), kind.done
     with kind.server(*script) as server:
-        record = await run(server, sessions, **kind.section)
-    assert sessions.kinds == ["click", "type", "finish"]
+        record = await run(server, desktop, **kind.section)
+    assert desktop.kinds == ["click", "type", "finish"]
     assert len(record.bills) == 3
 
 
@@ -46,22 +55,22 @@ async def test_passing_faults_are_retried_and_no_action_runs_twice(kind):
     ],
 )
 async def test_a_lasting_fault_breaks_the_episode_and_gives_no_label(kind, fault, said):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with kind.server(kind.click(10, 10), fault) as server:
-        record = await run(server, sessions, retries=1, **kind.section)
+        record = await run(server, desktop, retries=1, **kind.section)
     assert said in record.error
     assert record.score is None
-    assert sessions.kinds == ["click"]
+    assert desktop.kinds == ["click"]
 
 
 @each_provider
 async def test_a_late_reply_never_runs_and_its_ceiling_counts_as_spent(kind):
-    sink, sessions = MemoryJournal(), Desk()
+    sink, desktop = MemoryJournal(), FakeDesktop()
     ledger = Ledger({kind.model: Price(input=1, output=1)}, Caps())
     with kind.server(Late(60, kind.type("late"))) as server:
         provider = strong.load(server.settings(timeout_s=0.1, **kind.section))
         with pytest.raises(EpisodeBroken, match="timeout_s"):
-            await provider.agent(ledger.meter(sink)).propose(Transcript(await sessions.reset()))
+            await provider.agent(ledger.meter(sink)).propose(Transcript(await desktop.reset()))
         await provider.aclose()
     held = [event.at_most_usd for event in sink.events if isinstance(event, events.Reserved)]
     assert len(server.requests) <= len(held) == 2
@@ -76,7 +85,7 @@ async def test_a_rate_limit_that_outlasts_the_timeout_is_named_and_costs_nothing
         provider = strong.load(server.settings(timeout_s=20, **kind.section))
         agent = provider.agent(ledger.meter(MemoryJournal()))
         with pytest.raises(EpisodeBroken, match=r"answered 429.*would pass `timeout_s`"):
-            await agent.propose(Transcript(await Desk().reset()))
+            await agent.propose(Transcript(await FakeDesktop().reset()))
         await provider.aclose()
     assert (len(server.requests), ledger.spent_usd) == (2, 0)
 
@@ -95,7 +104,7 @@ async def test_only_a_fault_that_may_pass_is_retried_and_only_as_often_as_set(
     kind, fault, requests
 ):
     with kind.server(fault) as server:
-        await run(server, Desk(), retries=2, **kind.section)
+        await run(server, FakeDesktop(), retries=2, **kind.section)
     assert len(server.requests) == requests
 
 
@@ -107,49 +116,49 @@ async def test_only_a_fault_that_may_pass_is_retried_and_only_as_often_as_set(
     ],
 )
 async def test_an_error_that_was_charged_for_is_billed_and_tried_once_more(kind, failure):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with kind.server(failure, kind.type("a"), failure) as server:
-        record = await run(server, sessions, **kind.section)
-    assert sessions.kinds == ["type"]
+        record = await run(server, desktop, **kind.section)
+    assert desktop.kinds == ["type"]
     assert len(record.bills) == len(server.requests) == 4
     assert record.score is None
 
 
 @each_provider
 async def test_a_refusal_is_billed_and_is_neither_a_success_nor_a_label(kind):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with kind.server(kind.refusal) as server:
-        record = await run(server, sessions, **kind.section)
+        record = await run(server, desktop, **kind.section)
     assert "refused" in record.error
-    assert (record.score, sessions.ran, len(record.bills)) == (None, [], 1)
+    assert (record.score, desktop.ran, len(record.bills)) == (None, [], 1)
 
 
 @each_provider
 async def test_a_cut_off_reply_is_billed_and_nothing_in_it_runs(kind):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with kind.server(kind.click(10, 10), kind.cut_off, kind.done) as server:
-        record = await run(server, sessions, **kind.section)
-    assert sessions.kinds == ["click", "finish"]
+        record = await run(server, desktop, **kind.section)
+    assert desktop.kinds == ["click", "finish"]
     assert "cut the reply off" in record.of(events.Proposed)[1].problem
     assert len(record.bills) == 3
 
 
 @each_provider
 async def test_an_answer_with_half_a_character_is_billed_and_logged(kind):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with kind.server(f"\ud83d {kind.done}") as server:
-        record = await run(server, sessions, **kind.section)
-    assert (sessions.kinds, len(record.bills), record.score) == (["finish"], 1, 1)
+        record = await run(server, desktop, **kind.section)
+    assert (desktop.kinds, len(record.bills), record.score) == (["finish"], 1, 1)
     assert "\N{REPLACEMENT CHARACTER}" in record.of(events.Proposed)[0].reply
     assert all(map(events.EVENT.dump_json, record.log))
 
 
 @pytest.mark.parametrize("stop", ["pause_turn", "model_context_window_exceeded", "end_turn"])
 async def test_a_stop_with_nothing_said_is_not_taken_for_done(stop):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with Claude().server(anthropic.act(stop=stop), Claude().type("a"), "Done.") as server:
-        await run(server, sessions)
-    assert sessions.kinds == ["type", "finish"]
+        await run(server, desktop)
+    assert desktop.kinds == ["type", "finish"]
 
 
 @each_provider
@@ -165,7 +174,7 @@ async def test_a_stop_with_nothing_said_is_not_taken_for_done(stop):
 )
 async def test_a_fault_that_every_episode_would_meet_stops_the_run(kind, fault, remedy):
     with kind.server(fault) as server, pytest.raises(LeashError, match=remedy):
-        await run(server, Desk(), retries=0, **kind.section)
+        await run(server, FakeDesktop(), retries=0, **kind.section)
 
 
 @each_provider
@@ -174,7 +183,7 @@ async def test_a_wrong_key_stops_the_run_and_is_never_repeated(kind, monkeypatch
     monkeypatch.setenv("ACME_KEY", wrong)
     caplog.set_level(logging.INFO)
     with kind.server(key="right") as server, pytest.raises(LeashError, match="ACME_KEY") as raised:
-        await run(server, Desk(), api_key_env="ACME_KEY", **kind.section)
+        await run(server, FakeDesktop(), api_key_env="ACME_KEY", **kind.section)
     assert "Incorrect API key provided: [key]" in str(raised.value)
     assert raised.value.__context__ is None
     assert wrong not in "".join(traceback.format_exception(raised.value)) + caplog.text
@@ -187,16 +196,16 @@ async def test_a_wrong_key_stops_the_run_and_is_never_repeated(kind, monkeypatch
 async def test_a_key_that_a_server_echoes_stays_out_of_the_log(kind, fault, monkeypatch):
     monkeypatch.setenv("ACME_KEY", "sk-plum")
     with kind.server(fault, key="sk-plum") as server:
-        record = await run(server, Desk(), api_key_env="ACME_KEY", retries=0, **kind.section)
+        record = await run(server, FakeDesktop(), api_key_env="ACME_KEY", retries=0, **kind.section)
     assert "[key]" in record.error
     assert "sk-plum" not in record.error
 
 
 async def test_by_default_a_flagged_action_does_not_run_and_the_record_says_why():
-    sessions = Desk()
+    desktop = FakeDesktop()
     with Gpt().server(FLAGGED) as server:
-        record = await run(server, sessions)
-    assert (sessions.ran, record.ended.ending) == ([], "needs_person")
+        record = await run(server, desktop)
+    assert (desktop.ran, record.ended.ending) == ([], "needs_person")
     assert "sc_1 (malicious_instructions)" in record.of(events.Proposed)[0].problem
 
 
@@ -208,11 +217,11 @@ async def test_a_person_decides_whether_a_flagged_action_runs(approved):
         asked.append(([check.id for check in checks], list(actions)))
         return approved
 
-    sessions = Desk()
+    desktop = FakeDesktop()
     with Gpt().server(FLAGGED, "Done.") as server:
-        record = await run(server, sessions, approve=approve)
+        record = await run(server, desktop, approve=approve)
     assert asked == [(["sc_1"], [Click(x=5, y=6)])]
-    assert (Click(x=5, y=6) in sessions.ran) == approved
+    assert (Click(x=5, y=6) in desktop.ran) == approved
     assert ("A person approved" in record.of(events.Proposed)[0].reply) == approved
     outputs = find(server.requests, "computer_call_output")
     assert [output["acknowledged_safety_checks"] for output in outputs] == [[CHECK]] * approved
@@ -225,11 +234,11 @@ async def test_only_a_yes_at_a_terminal_approves(typed, terminal, runs, monkeypa
     stdin = io.StringIO(typed)
     stdin.isatty = lambda: terminal
     monkeypatch.setattr("sys.stdin", stdin)
-    sessions = Desk()
+    desktop = FakeDesktop()
     with Gpt().server(FLAGGED, "Done.") as server:
-        await run(server, sessions, safety_checks="ask")
+        await run(server, desktop, safety_checks="ask")
     shown = capsys.readouterr().err
-    assert bool(sessions.ran) == runs
+    assert bool(desktop.ran) == runs
     assert ("click(x=5, y=6)" in shown) == terminal
     assert "\x1b" not in shown
 
@@ -256,7 +265,7 @@ async def test_thirty_two_episodes_wait_on_the_provider_at_once(kind):
     with kind.server(once_all_are_waiting) as server:
         provider = strong.load(server.settings(retries=0, **kind.section))
         episodes = [
-            play(Strategy("strong"), strong=provider, host=Desk((64, 64))) for _ in range(32)
+            play(Strategy("strong"), strong=provider, host=FakeDesktop((64, 64))) for _ in range(32)
         ]
         records = await asyncio.gather(*episodes)
         await provider.aclose()

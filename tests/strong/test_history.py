@@ -14,7 +14,7 @@ from tests.standins import anthropic, openai
 from tests.standins.server import find
 from tests.strong.rig import (
     Claude,
-    Desk,
+    FakeDesktop,
     Gpt,
     each_model,
     each_provider,
@@ -41,7 +41,7 @@ async def reconsider(agent, dropped):
 @each_tool
 async def test_the_handoff_has_the_task_the_screen_and_the_steps_in_the_models_pixels(kind):
     with kind.server(kind.click(1, 1)) as server:
-        async with session(server, Desk((2560, 1440))) as agent:
+        async with session(server, FakeDesktop((2560, 1440))) as agent:
             await agent.step(weak_click(200, 100))
             await agent.step(Turn("weak", (Type(text="boom"),)))
             await agent.step()
@@ -66,43 +66,43 @@ async def test_only_claudes_own_thinking_goes_back_and_it_goes_back_unchanged():
 
 async def test_every_call_of_a_batch_gets_its_result_also_after_trimming():
     batch = anthropic.act(anthropic.click(1, 1), ("type", {"text": "boom"}), anthropic.click(2, 2))
-    sessions = Desk()
+    desktop = FakeDesktop()
     with Claude().server(batch) as server:
-        await run(server, sessions, steps=5, screenshots=2, screenshot_batch=0)
+        await run(server, desktop, steps=5, screenshots=2, screenshot_batch=0)
     for request in server.requests[1:]:
         assert [(r["is_error"], words(r)) for r in find(request, "tool_result")] == [
             (False, "OK"),
             (True, "The keyboard is jammed."),
             (True, HALTED),
         ]
-    assert sessions.ran == [Click(x=1, y=1)] * 5
+    assert desktop.ran == [Click(x=1, y=1)] * 5
 
 
 async def test_openai_hears_how_far_its_batch_got():
     batch = openai.act(openai.click(1, 1), {"type": "type", "text": "boom"}, openai.click(2, 2))
     with Gpt().server(batch, "Done.") as server:
-        await run(server, Desk())
+        await run(server, FakeDesktop())
     assert "jammed. The 1 actions before that one ran." in words(server.requests[1])
 
 
 @each_tool
 async def test_a_click_outside_the_screenshot_does_not_run_and_the_model_hears_why(kind):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with kind.server(kind.click(1500, 10), kind.done) as server:
-        await run(server, sessions)
-    assert sessions.kinds == ["finish"]
+        await run(server, desktop)
+    assert desktop.kinds == ["finish"]
     assert "outside the 1000x500 screenshot" in words(server.requests[1])
 
 
 @each_model
 async def test_history_stays_bounded_valid_and_mostly_cached_over_forty_steps(kind):
-    sessions = Desk((280, 280))
+    desktop = FakeDesktop((280, 280))
     with kind.server(kind.click(1, 1)) as server:
-        async with session(server, sessions) as agent:
+        async with session(server, desktop) as agent:
             for _ in range(40):
                 await agent.step()
     assert max(len(images(request)) for request in server.requests) == 3 + 5
-    newest = await strong.pictures.encode(png((280, 280), 40), lambda size: size)
+    newest = await strong.images.encode(png((280, 280), 40), lambda size: size)
     assert newest.base64 in str(images(server.requests[-1])[-1])
     assert "Tidy the desk." in words(server.requests[-1])
     usages = agent.meter.usages
@@ -115,7 +115,7 @@ async def test_without_a_batch_no_request_has_more_screenshots_than_are_kept(kin
     with kind.server(
         replace(kind.click(1, 1), text="The code is 4711."), kind.click(2, 2)
     ) as server:
-        await run(server, Desk(), steps=7, screenshots=kept, screenshot_batch=0)
+        await run(server, FakeDesktop(), steps=7, screenshots=kept, screenshot_batch=0)
     assert [len(images(r)) for r in server.requests] == [min(n + 1, kept) for n in range(7)]
     assert "4711" in words(server.requests[-1])
 
@@ -161,15 +161,15 @@ async def test_a_dropped_claim_to_be_done_is_reconsidered_too(kind, kept):
 @pytest.mark.parametrize(("second_x", "changed"), [(305, False), (700, True)])
 async def test_the_loop_hands_over_and_runs_only_the_reconsidered_action(kind, second_x, changed):
     weak = Model((qwen("left_click", coordinate=[9, 9]), RISKY), fed=RISKY, dialect="qwen3-vl")
-    sessions = Desk()
+    desktop = FakeDesktop()
     xs = [100, 200, 300, second_x]
     with kind.server(*(kind.click(x, 50) for x in xs), kind.done) as server:
         provider = strong.load(server.settings(**kind.section))
         record = await play(
-            gated(policy()).strategy(TASK), weak=weak, strong=provider, host=sessions
+            gated(policy()).strategy(TASK), weak=weak, strong=provider, host=desktop
         )
         await provider.aclose()
-    assert [action.x for action in sessions.ran[:-1]] == [100, 200, second_x]
+    assert [action.x for action in desktop.ran[:-1]] == [100, 200, second_x]
     assert [event.changed for event in record.of(events.Reconsidered)] == [changed]
     assert [bill.role for bill in record.bills].count("discarded") == 1
     assert [RECONSIDER in str(request) for request in server.requests[2:4]] == [False, True]

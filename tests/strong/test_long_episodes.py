@@ -14,7 +14,7 @@ from leash.strong import StrongSettings
 from leash.transcript import Transcript, Turn
 from tests.standins.openai import Chat, ChatServer
 from tests.standins.server import Status
-from tests.strong.rig import Claude, Desk, each_provider, run, session
+from tests.strong.rig import Claude, FakeDesktop, each_provider, run, session
 
 
 class Pages:
@@ -126,10 +126,10 @@ def test_a_model_in_this_process_keeps_few_pages_unless_told_otherwise():
 
 @each_provider
 async def test_a_model_that_sees_screenshots_is_told_of_every_action(kind):
-    sessions = Desk((280, 280))
+    desktop = FakeDesktop((280, 280))
     batch = tuple(Type(text=f"field {number} ".ljust(60, "x")) for number in range(8))
     with kind.server(kind.type("more")) as server:
-        async with session(server, sessions, **kind.section) as agent:
+        async with session(server, desktop, **kind.section) as agent:
             await agent.step(Turn("strong", batch))
             for number in range(140):
                 await agent.step(Turn("strong", (Type(text=f"entry {number}."),)))

@@ -69,7 +69,7 @@ async def test_a_picture_for_a_model_without_eyes_stops_the_run(llama):
             await provider.text_model().generate(LOOK)
 
 
-async def test_llama_cpp_sees_our_pictures_and_stays_under_the_ceiling(tmp_path):
+async def test_llama_cpp_sees_our_images_and_stays_under_the_ceiling(tmp_path):
     blind = Prompt((Message("user", ("What is this?",)),))
     meter = StrictMeter()
     with llama_server(Tiny(tmp_path, "llava"), tmp_path) as section:

@@ -9,9 +9,9 @@ from leash.cli import app
 from leash.config import parse_config
 from leash.errors import LeashError
 from leash.strong import StrongSettings
-from leash.strong.anthropic.models import TOOLSET, Abilities
+from leash.strong.anthropic.models import TOOLSET, Capabilities
 from tests.core import banks
-from tests.strong.rig import Claude, Compatible, Desk, Gpt, run
+from tests.strong.rig import Claude, Compatible, FakeDesktop, Gpt, run
 
 ACME = {"provider": "openai-compatible", "model": "m", "base_url": "https://acme.example/v1"}
 SERVERS = {"strong": ACME, "weak": {"backend": "vllm", "model": "m", "base_url": ACME["base_url"]}}
@@ -70,7 +70,7 @@ async def test_openais_credentials_do_not_follow_base_url(kind, monkeypatch):
         monkeypatch.setenv(f"OPENAI_{name}", "plum")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: plum\nauthorization: Bearer plum")
     with kind.server(kind.done) as server:
-        await run(server, Desk(), **kind.section)
+        await run(server, FakeDesktop(), **kind.section)
     assert "plum" not in str(server.headers)
     assert "authorization" not in server.headers[0]
 
@@ -79,8 +79,8 @@ async def test_anthropics_ambient_headers_go_only_where_its_key_goes(monkeypatch
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Token: plum\nauthorization: Bearer plum")
     monkeypatch.setenv("ACME_KEY", "pear")
     with Claude().server("Done.") as server:
-        await run(server, Desk(), api_key_env="ACME_KEY")
-        await run(server, Desk())
+        await run(server, FakeDesktop(), api_key_env="ACME_KEY")
+        await run(server, FakeDesktop())
     elsewhere, usual = server.headers
     assert "plum" not in str(elsewhere) and elsewhere["authorization"] == "Bearer pear"
     assert usual["x-token"] == "plum"
@@ -128,4 +128,4 @@ def test_the_command_line_starts_with_no_key_and_loads_no_sdk():
     ],
 )
 def test_each_claude_gets_the_newest_tool_that_it_has(model, tool):
-    assert Abilities.of(model).tool == tool
+    assert Capabilities.of(model).tool == tool

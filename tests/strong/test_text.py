@@ -13,7 +13,7 @@ from tests.scripted import Buttons
 from tests.standins import anthropic
 from tests.standins.openai import Chat, ChatServer
 from tests.standins.server import Raw, Status
-from tests.strong.rig import Desk, StrictMeter, each_provider, images, png, run
+from tests.strong.rig import FakeDesktop, StrictMeter, each_provider, images, png, run
 
 
 @pytest.mark.parametrize(
@@ -42,10 +42,10 @@ def parsed_out(*arguments):
 
 async def test_calls_that_the_server_parsed_out_all_run_in_order_without_ids():
     both = '{"action": "left_click", "coordinate": [300, 200]}', '{"action": "type", "text": "ok"}'
-    sessions = Desk()
+    desktop = FakeDesktop()
     with ChatServer(parsed_out(*both)) as server:
-        await run(server, sessions, steps=1, dialect="qwen3-vl")
-    assert sessions.ran == [Click(x=300, y=100), Type(text="ok")]
+        await run(server, desktop, steps=1, dialect="qwen3-vl")
+    assert desktop.ran == [Click(x=300, y=100), Type(text="ok")]
 
 
 HALF_WRITTEN = '<tool_call>{"name":"computer_use","arguments":{"action":"type","text":"Dear Sa'
@@ -62,10 +62,10 @@ HALF_WRITTEN = '<tool_call>{"name":"computer_use","arguments":{"action":"type","
     ],
 )
 async def test_a_cut_call_is_metered_and_never_runs_whatever_the_server_calls_it(reply):
-    sessions = Desk()
+    desktop = FakeDesktop()
     with ChatServer(reply) as server:
-        record = await run(server, sessions, steps=1, dialect="qwen3-vl")
-    assert not sessions.ran and record.of(events.Proposed)[0].problem
+        record = await run(server, desktop, steps=1, dialect="qwen3-vl")
+    assert not desktop.ran and record.of(events.Proposed)[0].problem
     assert record.bills[0].usage.input_tokens == server.usages[0]["prompt_tokens"]
 
 

@@ -1,8 +1,8 @@
-"""Strong agents. A provider's wire format stays inside its adapter."""
+"""The strong agents, with one adapter for each provider's request format."""
 
 from leash.errors import needs_extra
 from leash.protocols import StrongProvider
-from leash.strong.approval import Approver, SafetyCheck, Terminal
+from leash.strong.approval import Approver, SafetyCheck, TerminalApprover
 from leash.strong.dialect import strong_dialect
 from leash.strong.settings import StrongSettings
 
@@ -10,7 +10,10 @@ __all__ = ["Approver", "SafetyCheck", "StrongSettings", "load"]
 
 
 def load(settings: StrongSettings, *, approve: Approver | None = None) -> StrongProvider:
-    """Reads the key and sends nothing. `approve` puts a provider's safety checks to a person."""
+    """Create the provider that the settings name. This reads its key but sends no request.
+
+    `approve` asks a person about the actions that a provider's safety checks flag.
+    """
     match settings.provider:
         case "anthropic":
             with needs_extra("anthropic"):
@@ -19,8 +22,8 @@ def load(settings: StrongSettings, *, approve: Approver | None = None) -> Strong
         case "openai":
             with needs_extra("openai"):
                 from leash.strong.openai.responses import ResponsesProvider
-            asks = Terminal() if settings.safety_checks == "ask" else None
-            return ResponsesProvider(settings, approve or asks)
+            terminal = TerminalApprover() if settings.safety_checks == "ask" else None
+            return ResponsesProvider(settings, approve or terminal)
         case "openai-compatible":
             with needs_extra("openai"):
                 from leash.strong.openai.chat import ChatProvider

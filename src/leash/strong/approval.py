@@ -1,4 +1,4 @@
-"""A provider's safety checks, which only a person may approve."""
+"""Asks a person to approve the actions that a provider's safety checks have flagged."""
 
 import asyncio
 import sys
@@ -13,6 +13,8 @@ from leash.transcript import Transcript
 
 @dataclass(frozen=True)
 class SafetyCheck:
+    """A warning that the provider attached to an action."""
+
     id: str
     code: str | None = None
     message: str | None = None
@@ -25,11 +27,14 @@ Approver = Callable[[Sequence[SafetyCheck], Sequence[Action], Transcript], Await
 """Asks a person whether the flagged actions may run. Only True lets them."""
 
 
-class Terminal:
-    """Asks one question at a time, while other episodes go on. With no terminal it says no."""
+class TerminalApprover:
+    """An `Approver` that asks at the terminal, and refuses if there is no terminal.
+
+    It asks one question at a time, while the other episodes keep running.
+    """
 
     def __init__(self) -> None:
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def __call__(
         self, checks: Sequence[SafetyCheck], actions: Sequence[Action], transcript: Transcript
@@ -43,6 +48,6 @@ class Terminal:
         ]
         # A page must not be able to redraw the question with escape codes.
         shown = map(printable, lines)
-        async with self._turn:
+        async with self._lock:
             print("", *shown, "Run it? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
             return (await read_line()).strip().lower() in ("y", "yes")

@@ -1,4 +1,4 @@
-"""Requests to a strong model, each one metered."""
+"""Sends a request to a strong model through the meter, which bills it."""
 
 from collections.abc import Awaitable, Callable
 
@@ -9,7 +9,10 @@ from leash.protocols import BillableT, Meter
 async def pay(
     meter: Meter, role: Role, request: Callable[[], Awaitable[BillableT]], ceiling: Usage | None
 ) -> BillableT:
-    """A failure that may have cost money gets one more try, which must fit under the caps too."""
+    """Send a metered request, and retry once after a transient failure that may have been billed.
+
+    The retry must also fit under the spending caps.
+    """
     try:
         return await meter.pay(role, request, ceiling)
     except (BilledFailure, ReplyTimeout) as failure:

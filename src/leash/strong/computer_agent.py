@@ -1,10 +1,11 @@
 """A strong agent that acts through its provider's computer tool.
 
-The transcript says what happened. The agent keeps only what the transcript cannot: the provider's
-own replies, and the pictures as they were sent.
+The transcript records what happened. The agent stores only what the transcript lacks: the
+provider's raw replies, and the images as they were sent.
 """
 
 import uuid
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,140 +17,171 @@ from leash.protocols import Meter, StrongAgent
 from leash.strong import images, prompts
 from leash.strong.approval import Approver
 from leash.strong.billing import pay
-from leash.strong.conversation import Call, ComputerApi, Exchange, ModelTurn, ToolResult
-from leash.strong.settings import StrongSettings
+from leash.strong.conversation import Call, Exchange, ModelTurn, ToolResult
+from leash.strong.dialect import text_dialect
+from leash.strong.endpoint import ApiClient
+from leash.strong.remote import RemoteProvider
+from leash.strong.text_agent import TextAgent
 from leash.transcript import RECONSIDER, Transcript, Turn
 
-TOOL_TOKENS, EXCHANGE_TOKENS, ANSWER_TOKENS = 7000, 128, 96
-"""More than a provider adds for the tool's description, for each exchange and for each result."""
+TOOL_TOKENS, EXCHANGE_TOKENS, RESULT_TOKENS = 7000, 128, 96
+"""Upper bounds on the tokens that a provider adds for the tool, each exchange and each result."""
 
 NOT_RUN = "Not carried out."
-HALTED = "Not executed: an earlier computer action in this turn failed."  # Anthropic fixes this.
+HALTED = "Not executed: an earlier computer action in this turn failed."
+"""Anthropic prescribes this wording."""
+
+
+class ComputerToolProvider(RemoteProvider):
+    """A remote provider whose agent uses the computer tool when there is a screenshot."""
+
+    def __init__(self, endpoint: ApiClient, approve: Approver | None = None) -> None:
+        super().__init__(endpoint)
+        self._approve = approve
+
+    def agent(self, meter: Meter) -> StrongAgent:
+        """If the settings name a `dialect`, the model is prompted in it and gets no tool."""
+        if self.settings.dialect:
+            return super().agent(meter)
+        return ComputerAgent(self, meter, self._approve)
+
+    @abstractmethod
+    async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
+        """The model's reply to the last exchange. The first exchange has no tool results."""
+
+    def image_copies(self, exchange: Exchange) -> int:
+        """The most times that the exchange's image appears in one request."""
+        return 1
 
 
 class ComputerAgent:
+    """One episode's conversation with a model that has a computer tool."""
+
     def __init__(
-        self,
-        api: ComputerApi,
-        settings: StrongSettings,
-        meter: Meter,
-        blind: StrongAgent,
-        approve: Approver | None = None,
+        self, provider: ComputerToolProvider, meter: Meter, approve: Approver | None
     ) -> None:
-        """`blind` takes the turns whose observation has no screenshot to point at."""
-        self._api, self._settings, self._meter = api, settings, meter
-        self._blind, self._approve = blind, approve
+        self._provider, self._settings, self._meter = provider, provider.settings, meter
+        self._approve = approve
+        self._text_agent = TextAgent(provider.text_model(), text_dialect(provider.settings), meter)
+        """Takes the turns whose observation has no screenshot."""
         self._session = uuid.uuid4().hex
         self._history: list[Exchange] = []
-        self._asked: Transcript | None = None
-        self._turn = Turn("strong", ())
+        self._last_transcript: Transcript | None = None
+        self._last_turn = Turn("strong", ())
 
     async def propose(self, transcript: Transcript) -> Turn:
         if transcript.observation.screenshot is None:
-            return await self._blind.propose(transcript)
-        if transcript.dropped == self._turn and self._turn.actions and self._turn.problem:
-            return self._turn  # Asking again must not be a way round a refused safety check.
-        history = self._trimmed([*self._history, await self._next(transcript)])
-        request = partial(self._api.act, history, self._session)
+            return await self._text_agent.propose(transcript)
+        last = self._last_turn
+        if transcript.dropped == last and last.actions and last.problem:
+            return last  # Asking again must not be a way round a refused safety check.
+        history = self._trimmed([*self._history, await self._next_exchange(transcript)])
+        request = partial(self._provider.act, history, self._session)
         reply = await pay(self._meter, "strong", request, self._ceiling(history))
-        turn = await self._read(reply, transcript)
+        turn = await self._to_turn(reply, transcript)
         if turn.problem and (turn.actions or not reply.calls):
-            # A call that is half written, or flagged and not approved, has no valid answer.
-            # The model hears why at its next turn.
+            # No valid tool result exists for an incomplete call, or for a flagged one that was not
+            # approved, so the reply is left out of the history. The next turn says why.
             reply = ModelTurn(reply.usage.model_copy(update={"output_tokens": 0}))
         self._history = [*history[:-1], replace(history[-1], reply=reply)]
-        self._asked, self._turn = transcript, turn
+        self._last_transcript, self._last_turn = transcript, turn
         return turn
 
-    async def _next(self, transcript: Transcript) -> Exchange:
-        observation, asked = transcript.observation, self._asked
+    async def _next_exchange(self, transcript: Transcript) -> Exchange:
+        observation, previous = transcript.observation, self._last_transcript
         assert observation.screenshot
-        if asked and asked.observation.screenshot == observation.screenshot:
-            picture = self._history[-1].picture
+        if previous and previous.observation.screenshot == observation.screenshot:
+            image = self._history[-1].image
         else:
-            picture = await images.encode(observation.screenshot, self._sized)
-        scale = picture.size[0] / observation.screen[0]
-        opening = prompts.opening(transcript, scale)
-        exchange = Exchange(
-            picture, observation.screen, opening, high_effort=bool(transcript.dropped)
-        )
-        if asked is None:
+            image = await images.encode(observation.screenshot, self._image_size)
+        scale = image.size[0] / observation.screen[0]
+        handoff = prompts.handoff(transcript, scale)
+        high_effort = transcript.dropped is not None
+        exchange = Exchange(image, observation.screen, handoff, high_effort=high_effort)
+        if previous is None:
             return exchange
         reply = self._history[-1].reply
         assert reply
-        outcome = self._outcome(asked, transcript)
-        return replace(
-            exchange,
-            answers=tuple(_answers(reply.calls, outcome)),
-            note="\n".join(self._news(asked, transcript, ran=outcome is not None, scale=scale)),
-            same_screen=len(transcript.steps) == len(asked.steps)
-            and picture is self._history[-1].picture,
-        )
+        outcome = self._outcome(previous, transcript)
+        results = tuple(_tool_results(reply.calls, outcome))
+        updates = self._updates(previous, transcript, ran=outcome is not None, scale=scale)
+        same = len(transcript.steps) == len(previous.steps) and image is self._history[-1].image
+        return replace(exchange, results=results, note="\n".join(updates), same_screen=same)
 
-    def _outcome(self, asked: Transcript, transcript: Transcript) -> Observation | None:
-        """What the last proposal led to, or None if it was dropped or another took its place."""
-        since = transcript.steps[len(asked.steps) :]
-        if since and (since[0].turn.actor, since[0].turn.actions) == ("strong", self._turn.actions):
+    def _outcome(self, previous: Transcript, transcript: Transcript) -> Observation | None:
+        """The observation after the last proposal, or None if it was dropped or replaced."""
+        since = transcript.steps[len(previous.steps) :]
+        turn = since[0].turn if since else None
+        if turn and turn.actor == "strong" and turn.actions == self._last_turn.actions:
             return since[1].observation if since[1:] else transcript.observation
         return None
 
-    def _news(
-        self, asked: Transcript, transcript: Transcript, *, ran: bool, scale: float
+    def _updates(
+        self, previous: Transcript, transcript: Transcript, *, ran: bool, scale: float
     ) -> Iterator[str]:
+        """The lines that tell the model what has changed since its last turn."""
         last = self._history[-1].reply
-        if self._turn.problem and not (last and last.wire):
-            yield f"Nothing in your last reply was carried out. {self._turn.problem}"
-        if others := prompts.steps_since(transcript, len(asked.steps) + ran, scale):
+        if self._last_turn.problem and not (last and last.raw):
+            yield f"Nothing in your last reply was carried out. {self._last_turn.problem}"
+        if others := prompts.steps_since(transcript, len(previous.steps) + ran, scale):
             yield from ("Steps since then:", *others)
-        if transcript.instruction != asked.instruction:
+        if transcript.instruction != previous.instruction:
             yield f"The task is now: {transcript.instruction}"
-        if transcript.subgoal != asked.subgoal:
+        if transcript.subgoal != previous.subgoal:
             yield prompts.subgoal(transcript)
         if transcript.dropped:
             yield RECONSIDER
 
     def _trimmed(self, history: list[Exchange]) -> list[Exchange]:
-        """Whole exchanges go, so that no call loses its result. The new first one sums them up."""
+        """Drop the oldest exchanges, and open the first remaining one with a summary of them.
+
+        Exchanges are dropped whole, so that no tool call loses its result.
+        """
         if len(history) > self._settings.screenshots + self._settings.screenshot_batch:
             history = history[-self._settings.screenshots :]
         first = history[0]
-        return [replace(first, answers=(), note=first.opening, same_screen=False), *history[1:]]
+        return [replace(first, results=(), note=first.handoff, same_screen=False), *history[1:]]
 
-    async def _read(self, reply: ModelTurn, transcript: Transcript) -> Turn:
+    async def _to_turn(self, reply: ModelTurn, transcript: Transcript) -> Turn:
         if reply.problem or not (reply.calls or reply.text.strip()):
             return Turn("strong", (), reply.text, problem=reply.problem or "The reply was empty.")
         if not reply.calls:
             return Turn("strong", (prompts.ending(reply.text),), reply.text)
-        actions, problem = _readable(reply.calls)
-        words = reply.text
+        actions, problem = _readable_actions(reply.calls)
+        text = reply.text
         if checks := [check for call in reply.calls for check in call.checks]:
             listed = "; ".join(map(str, checks))
             if not (self._approve and await self._approve(checks, actions, transcript) is True):
                 why = f"No person approved the provider's safety check {listed}"
-                return Turn("strong", (CallUser(question=why),), words, problem=why)
-            words = f"{words}\n[A person approved the safety check {listed}]".strip()
-        return Turn("strong", actions, words, problem=None if actions else problem)
+                return Turn("strong", (CallUser(question=why),), text, problem=why)
+            text = f"{text}\n[A person approved the safety check {listed}]".strip()
+        return Turn("strong", actions, text, problem=None if actions else problem)
 
-    def _sized(self, size: Size) -> Size:
-        return self._api.allowed_size(images.fit(size, self._settings.screenshot_px))
+    def _image_size(self, size: Size) -> Size:
+        return self._provider.allowed_size(images.fit(size, self._settings.screenshot_px))
 
     def _ceiling(self, history: Sequence[Exchange]) -> Usage:
-        """No token is shorter than a byte, and a reply comes back no longer than it was billed."""
+        """An upper bound on the usage of the next request.
+
+        A token has at least one byte, and an earlier reply takes no more tokens as input than it
+        was billed for as output.
+        """
         tokens = TOOL_TOKENS + len(prompts.SYSTEM.encode())
         for exchange in history:
-            errors = "".join(answer.error or "" for answer in exchange.answers)
+            errors = "".join(result.error or "" for result in exchange.results)
             tokens += (
                 EXCHANGE_TOKENS
                 + len((exchange.note + errors).encode())
-                + ANSWER_TOKENS * len(exchange.answers)
-                + self._api.image_tokens(exchange.picture.size) * self._api.pictures_in(exchange)
+                + RESULT_TOKENS * len(exchange.results)
+                + self._provider.image_tokens(exchange.image.size)
+                * self._provider.image_copies(exchange)
                 + (exchange.reply.usage.output_tokens if exchange.reply else 0)
             )
-        return self._api.ceiling(tokens, self._settings.turn_tokens)
+        return self._provider.ceiling(tokens, self._settings.turn_tokens)
 
 
-def _readable(calls: Sequence[Call]) -> tuple[tuple[Action, ...], str | None]:
-    """The actions before the first that cannot be read. Later ones were planned to follow it."""
+def _readable_actions(calls: Sequence[Call]) -> tuple[tuple[Action, ...], str | None]:
+    """The actions before the first unreadable one, and its problem. Later ones depend on it."""
     actions: tuple[Action, ...] = ()
     for call in calls:
         actions += call.actions
@@ -158,7 +190,8 @@ def _readable(calls: Sequence[Call]) -> tuple[tuple[Action, ...], str | None]:
     return actions, None
 
 
-def _answers(calls: Sequence[Call], outcome: Observation | None) -> Iterator[ToolResult]:
+def _tool_results(calls: Sequence[Call], outcome: Observation | None) -> Iterator[ToolResult]:
+    """A result for each call, which says whether it ran. With no `outcome`, none of them did."""
     if outcome is None:
         yield from (ToolResult(call, NOT_RUN) for call in calls)
         return

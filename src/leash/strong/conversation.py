@@ -1,8 +1,8 @@
-"""A conversation with a model that has a computer tool, in no provider's format."""
+"""Provider-neutral types for a conversation with a model that has a computer tool."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -10,6 +10,7 @@ from leash.actions import Action, Hold
 from leash.observation import Size
 from leash.prompt import Usage
 from leash.strong.approval import SafetyCheck
+from leash.strong.endpoint import Json
 from leash.strong.images import EncodedImage
 
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -18,6 +19,8 @@ UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticErro
 
 @dataclass(frozen=True)
 class Call:
+    """One call of the computer tool, parsed into actions."""
+
     id: str
     actions: tuple[Action, ...] = ()
     problem: str | None = None
@@ -27,8 +30,10 @@ class Call:
 
 @dataclass(frozen=True)
 class ModelTurn:
+    """One reply of the model, with its text and its tool calls."""
+
     usage: Usage
-    wire: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+    raw: tuple[Json, ...] = field(default=(), repr=False)
     """Exactly what the provider sent, since signed reasoning must go back untouched."""
     text: str = ""
     calls: tuple[Call, ...] = ()
@@ -38,49 +43,41 @@ class ModelTurn:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """The result of a call as the model is told it: success, or an error."""
+
     call: Call
     error: str | None = None
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """What the model was told at one turn, and what it replied."""
+    """One turn of the conversation: what the model was sent, and what it replied."""
 
-    picture: EncodedImage
+    image: EncodedImage
     screen: Size
-    opening: str
-    """All that the model needs if this exchange is, or becomes, the first."""
-    answers: tuple[ToolResult, ...] = ()
-    """One for each call of the reply before."""
+    handoff: str
+    """The task and all earlier steps, which are sent if this exchange is or becomes the first."""
+    results: tuple[ToolResult, ...] = ()
+    """One result for each call in the previous reply."""
     note: str = ""
     same_screen: bool = False
-    """Nothing has run since the exchange before."""
+    """Whether nothing has run since the previous exchange."""
     high_effort: bool = False
     reply: ModelTurn | None = None
 
     def point(self, x: float, y: float) -> tuple[int, int]:
-        """From the picture's pixels to the screen's. Its far edge counts as still on it."""
-        (width, height), (seen_width, seen_height) = self.screen, self.picture.size
-        if not (0 <= x <= seen_width and 0 <= y <= seen_height):
-            raise ValueError(f"({x}, {y}) is outside the {seen_width}x{seen_height} screenshot")
+        """Convert a point in the image to screen pixels. The far edges count as inside."""
+        (width, height), (image_width, image_height) = self.screen, self.image.size
+        if not (0 <= x <= image_width and 0 <= y <= image_height):
+            raise ValueError(f"({x}, {y}) is outside the {image_width}x{image_height} screenshot")
         return (
-            min(round(x * width / seen_width), width - 1),
-            min(round(y * height / seen_height), height - 1),
+            min(round(x * width / image_width), width - 1),
+            min(round(y * height / image_height), height - 1),
         )
 
-
-class ComputerApi(Protocol):
-    async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
-        """The reply to the last exchange. The first one has no answers."""
-
-    def allowed_size(self, size: Size) -> Size: ...
-
-    def image_tokens(self, size: Size) -> int: ...
-
-    def pictures_in(self, exchange: Exchange) -> int:
-        """How often, at most, the exchange's picture is sent."""
-
-    def ceiling(self, input_tokens: int, output_tokens: int) -> Usage: ...
+    def position(self, x: float, y: float) -> dict[str, Any]:
+        """The same point as the `x` and `y` fields of an action."""
+        return dict(zip("xy", self.point(x, y), strict=True))
 
 
 def unreadable(error: Exception) -> str:
@@ -93,8 +90,8 @@ def unreadable(error: Exception) -> str:
     return f"The action is not valid: {why:.200}."
 
 
-def holding(keys: Sequence[str], actions: list[Action]) -> list[Action]:
-    """For the actions that have no modifiers of their own."""
+def with_keys_held(keys: Sequence[str], actions: list[Action]) -> list[Action]:
+    """Hold `keys` down around actions that have no `modifiers` field."""
     if not keys:
         return actions
     return [Hold(down=True, keys=tuple(keys)), *actions, Hold(down=False, keys=tuple(keys))]

@@ -1,4 +1,4 @@
-"""A dialect as a strong model is spoken to in it."""
+"""Adapts a dialect for a strong model, whose prompt keeps every earlier action."""
 
 from dataclasses import replace
 
@@ -9,13 +9,14 @@ from leash.protocols import Dialect
 from leash.strong.settings import StrongSettings
 
 
-def strong_dialect(settings: StrongSettings, name: str | None = None) -> Dialect:
-    """The named dialect, or else that of the settings, with every earlier action in its prompt."""
-    dialect = dialects.choose(name or settings.dialect, settings.model, settings.prompt_file)
+def strong_dialect(settings: StrongSettings) -> Dialect:
+    """The strong model's version of the dialect that the settings name or imply."""
+    dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
     if isinstance(dialect, VisionDialect):
         return replace(dialect, lists_every_action=True)
-    return (
-        StrongDom(settings.kept_chars, settings.constrained)
-        if isinstance(dialect, Dom)
-        else dialect
-    )
+    return text_dialect(settings) if isinstance(dialect, Dom) else dialect
+
+
+def text_dialect(settings: StrongSettings) -> Dialect:
+    """The strong model's dialect for observations that have no screenshot."""
+    return StrongDom(settings.kept_chars, settings.constrained)

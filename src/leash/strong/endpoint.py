@@ -1,11 +1,13 @@
-"""Requests through a provider's SDK, and what each way of failing means for the run."""
+"""Sends requests through a provider's SDK, retries them, and turns failures into leash's errors."""
 
 import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx2
@@ -22,11 +24,12 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 Json = dict[str, Any]
+"""A JSON object."""
 ResponseT = TypeVar("ResponseT")
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 0.5, 8.0
 SDK_TIMEOUT = httpx2.Timeout(None, connect=10)
-"""An SDK would send a slow request again, to be charged twice and metered once."""
+"""No read timeout, since an SDK would resend a slow request: two charges, but only one metered."""
 
 _NO_CREDIT = re.compile(r"credit balance|usage limit|spend limit|insufficient_quota", re.I)
 _WRONG_MODEL = re.compile(
@@ -36,20 +39,15 @@ _WRONG_MODEL = re.compile(
 )
 
 
-class FailedInside(Exception):
-    """An error inside HTTP 200 that cost nothing."""
-
-
-@dataclass
-class _NoTimeToRetry(Exception):
-    """An `error` that cost nothing, after which the wait for another try would end too late."""
-
-    error: Exception
-    wait_s: float
+class UnbilledFailure(Exception):
+    """An error that was reported in an HTTP 200 response and cost nothing."""
 
 
 def ambient_headers(vendor: str, settings: StrongSettings) -> list[str]:
-    """What a vendor's SDK adds from the environment. It goes only where the vendor's key goes."""
+    """The names of the headers that a vendor's SDK takes from the environment and must omit.
+
+    They are sent only to a server that also gets the vendor's key.
+    """
     if settings.key_variable == f"{vendor}_API_KEY":
         return []
     lines = os.environ.get(f"{vendor}_CUSTOM_HEADERS", "").splitlines()
@@ -59,6 +57,8 @@ def ambient_headers(vendor: str, settings: StrongSettings) -> list[str]:
 
 @dataclass(frozen=True)
 class ApiClient:
+    """A provider's SDK client with leash's own retries, timeout and error messages."""
+
     settings: StrongSettings
     client: "AsyncAnthropic | AsyncOpenAI" = field(repr=False)
     sdk_error: type[Exception]
@@ -68,26 +68,22 @@ class ApiClient:
     async def post(
         self, path: str, body: Json, read: Callable[[Json], ResponseT], **headers: str
     ) -> ResponseT:
-        """Send `body` and `read` the answer. No error that comes out of here holds the key."""
+        """Send `body` and parse the response with `read`. No error raised here contains the key."""
         # Bytes skip the SDKs' walk over the body, which is slow with screenshots in it.
         content = to_json(body)
         try:
-            return await self._attempts(path, content, read, headers)
+            return await self._with_retries(partial(self._send, path, content, read, headers))
         except TimeoutError:
-            silent = f"gave no answer within {self.settings.timeout_s:g} s, which is `timeout_s`"
-            failure: LeashError = ReplyTimeout(self._broken(silent))
-        except _NoTimeToRetry as late:
-            failure = self._explain(
-                late.error, f". Waiting {late.wait_s:.3g} s would pass `timeout_s`"
-            )
-        except (self.sdk_error, FailedInside) as error:
+            no_answer = f"gave no answer within {self.settings.timeout_s:g} s, which is `timeout_s`"
+            failure: LeashError = ReplyTimeout(self._broken(no_answer))
+        except (self.sdk_error, UnbilledFailure) as error:
             failure = self._explain(error)
         except BilledFailure as error:
             failure = BilledFailure(self._quote(error), error.usage, transient=error.transient)
         raise failure  # Outside the handlers, since a chained cause might repeat the key.
 
     async def get(self, path: str) -> Any:
-        """One quick try at an optional route; None if the server lacks it."""
+        """Fetch an optional route once, with a short timeout. Return None if that fails."""
         options = self._options({}) | {"timeout": 5}
         try:
             response = await self.client.get(path, cast_to=httpx2.Response, options=options)
@@ -95,84 +91,73 @@ class ApiClient:
         except (self.sdk_error, ValueError):
             return None
 
-    async def _attempts(
-        self,
-        path: str,
-        content: bytes,
-        read: Callable[[Json], ResponseT],
-        headers: Mapping[str, str],
-    ) -> ResponseT:
-        """Retries here and not in the SDK, where a wait would look like an unanswered request."""
+    async def _with_retries(self, send: Callable[[], Awaitable[ResponseT]]) -> ResponseT:
+        """Retry here rather than in the SDK, where a wait would look like an unanswered request."""
         deadline, attempt = time.monotonic() + self.settings.timeout_s, 0
         while True:
             try:
                 async with asyncio.timeout(deadline - time.monotonic()):
-                    return await self._attempt(path, content, read, headers)
-            except (self.sdk_error, FailedInside) as error:
+                    return await send()
+            except (self.sdk_error, UnbilledFailure) as error:
                 response = getattr(error, "response", None)
                 if attempt == self.settings.retries or not retries.is_transient(response):
                     raise
                 wait_s = retries.wait_s(response, min(FIRST_WAIT_S * 2**attempt, LONGEST_WAIT_S))
                 if time.monotonic() + wait_s >= deadline:
-                    raise _NoTimeToRetry(error, wait_s) from None
+                    error.add_note(f". Waiting {wait_s:.3g} s would pass `timeout_s`")
+                    raise
             await asyncio.sleep(wait_s)
             attempt += 1
 
-    async def _attempt(
-        self,
-        path: str,
-        content: bytes,
-        read: Callable[[Json], ResponseT],
-        headers: Mapping[str, str],
+    async def _send(
+        self, path: str, content: bytes, read: Callable[[Json], ResponseT], headers: dict[str, str]
     ) -> ResponseT:
         response = await self.client.post(
             path, cast_to=httpx2.Response, content=content, options=self._options(headers)
         )
-        try:
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
             return read(read_json(response.content))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            pass
         raise self._broken(f"does not answer as the API does: {self._quote(response.text)}")
 
     def _options(self, headers: Mapping[str, str]) -> Any:
         # A redirect would take the key and the screen to an address that nobody configured.
         return {"headers": {**self.headers, **headers}, "follow_redirects": False, "max_retries": 0}
 
-    def _explain(self, error: Exception, note: str = "") -> LeashError:
-        """A fault that every episode would meet stops the run; any other breaks one episode."""
-        if isinstance(error, FailedInside):
+    def _explain(self, error: Exception) -> LeashError:
+        """The error to raise. It stops the run if every episode would fail, else just this one."""
+        note = "".join(getattr(error, "__notes__", ()))
+        if isinstance(error, UnbilledFailure):
             return self._broken(f"failed while answering: {self._quote(error)}{note}")
         status = getattr(error, "status_code", None)
         if status is None:
-            return self._broken(
-                f"could not be reached: {self._quote(error)} Check `base_url`{note}"
-            )
-        said, settings = self._quote(getattr(error, "body", None) or error), self.settings
-        if status == 401 or (status == 403 and not re.search("flagged|moderation", said)):
+            reason = self._quote(error)
+            return self._broken(f"could not be reached: {reason} Check `base_url`{note}")
+        detail, settings = self._quote(getattr(error, "body", None) or error), self.settings
+        if status == 401 or (status == 403 and not re.search("flagged|moderation", detail)):
             remedy = (
                 f"Check the key in {settings.key_variable}, and that it may use this model."
                 if self.key
                 else "No key was sent: name its variable with `api_key_env` in [strong]."
             )
-        elif status == 402 or (status in (400, 429) and _NO_CREDIT.search(said)):
+        elif status == 402 or (status in (400, 429) and _NO_CREDIT.search(detail)):
             remedy = "Add credit or raise the account's limit, then run again to resume."
         elif (
             status < 400
             or status in (404, 405)
-            or (status in (400, 500) and _WRONG_MODEL.search(said))
+            or (status in (400, 500) and _WRONG_MODEL.search(detail))
         ):
             remedy = "Check `model`, `base_url` and `effort` in [strong]."
         else:
-            return self._broken(f"answered {status}: {said}{note}")
-        return LeashError(f"{self._who} answered {status}: {said}. {remedy}")
+            return self._broken(f"answered {status}: {detail}{note}")
+        return LeashError(f"{self._server_name} answered {status}: {detail}. {remedy}")
 
     def _broken(self, what: str) -> ModelBroken:
-        return ModelBroken(f"{self._who} {what}. Resume the run to retry the episode.")
+        return ModelBroken(f"{self._server_name} {what}. Resume the run to retry the episode.")
 
     @property
-    def _who(self) -> str:
+    def _server_name(self) -> str:
         return f"The server for {self.settings.model} at {httpx2.URL(self.settings.url).host}"
 
-    def _quote(self, said: object) -> str:
-        text = str(said).replace(self.key, "[key]") if self.key else str(said)
+    def _quote(self, detail: object) -> str:
+        text = str(detail).replace(self.key, "[key]") if self.key else str(detail)
         return printable(text[:500])

@@ -1,10 +1,9 @@
-"""Screenshots, sized and encoded for the wire."""
+"""Resizes screenshots and encodes them for a provider's API."""
 
 import asyncio
 import base64
 import io
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -13,11 +12,13 @@ import PIL.Image
 from leash.observation import Screenshot, Size, reading_screenshot
 
 MAX_BYTES = 1_000_000
-"""Twenty of these, in base64, fit Anthropic's 32 MB request."""
+"""The largest image sent. Twenty of these, in base64, fit in Anthropic's 32 MB request limit."""
 
 
 @dataclass(frozen=True)
 class EncodedImage:
+    """An image in base64, ready to be put in a request."""
+
     size: Size
     media_type: str
     base64: str = field(repr=False)
@@ -28,12 +29,12 @@ class EncodedImage:
 
 
 def patches(size: Size) -> int:
-    """Squares of 28 pixels, each of which is a token for Claude."""
+    """The number of 28-pixel squares that cover an image. Claude counts each as one token."""
     return math.ceil(size[0] / 28) * math.ceil(size[1] / 28)
 
 
 def fit(size: Size, longest_px: int, max_patches: float = math.inf) -> Size:
-    """The largest size within both limits that keeps the shape. Never larger than `size`."""
+    """The largest size within both limits that keeps the aspect ratio. It never enlarges."""
     for side in range(min(longest_px, max(size)), 0, -1):
         width, height = (max(1, round(length * side / max(size))) for length in size)
         if patches((width, height)) <= max_patches:
@@ -41,14 +42,14 @@ def fit(size: Size, longest_px: int, max_patches: float = math.inf) -> Size:
     return width, height
 
 
-async def encode(screenshot: Screenshot, sized: Callable[[Size], Size]) -> EncodedImage:
-    """The screenshot at the size that `sized` gives for its own, made off the event loop."""
+async def encode(screenshot: Screenshot, target_size: Callable[[Size], Size]) -> EncodedImage:
+    """Encode the screenshot in a worker thread, at the size that `target_size` maps its own to."""
     with reading_screenshot():
-        return await asyncio.to_thread(_encode, screenshot, sized)
+        return await asyncio.to_thread(_encode, screenshot, target_size)
 
 
-def _encode(screenshot: Screenshot, sized: Callable[[Size], Size]) -> EncodedImage:
-    size = sized(screenshot.size)
+def _encode(screenshot: Screenshot, target_size: Callable[[Size], Size]) -> EncodedImage:
+    size = target_size(screenshot.size)
     content, kind = screenshot.content, screenshot.format
     if size != screenshot.size or len(content) > MAX_BYTES:
         content, kind = _jpeg(screenshot.open(), size), "jpeg"
@@ -57,24 +58,10 @@ def _encode(screenshot: Screenshot, sized: Callable[[Size], Size]) -> EncodedIma
 
 def _jpeg(image: PIL.Image.Image, size: Size) -> bytes:
     # For a desktop, PNG takes six times as long to write and is no smaller.
-    if image.mode != "RGB":
-        image = image.convert("RGB")
-    resized = _resized(image, size)
+    resized = image.convert("RGB").resize(size, PIL.Image.Resampling.BICUBIC)
     for quality in (90, 70, 40, 15, 5):
         buffer = io.BytesIO()
         resized.save(buffer, "JPEG", quality=quality, subsampling=0)  # Keeps coloured text sharp.
         if buffer.tell() <= MAX_BYTES:
             break
     return buffer.getvalue()
-
-
-def _resized(image: PIL.Image.Image, size: Size) -> PIL.Image.Image:
-    if sys.version_info >= (3, 15):  # cykooz-resizer has no wheel there.
-        return image.resize(size, PIL.Image.Resampling.BICUBIC)
-    # Pillow's own resize would take a third of the whole step.
-    import cykooz_resizer as simd  # type: ignore[import-untyped]
-
-    resized = PIL.Image.new("RGB", size)
-    bicubic = simd.ResizeAlg.convolution(simd.FilterType.catmull_rom)
-    simd.Resizer().resize_pil(image, resized, simd.ResizeOptions(bicubic))
-    return resized

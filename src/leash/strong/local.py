@@ -1,4 +1,4 @@
-"""A strong model in this process."""
+"""The provider for a strong model that runs in this process."""
 
 from leash.models.local import LocalBackend
 from leash.models.settings import LocalSettings
@@ -7,6 +7,8 @@ from leash.strong.text_agent import TextAgent
 
 
 class LocalProvider:
+    """A strong provider made of a local backend and a dialect."""
+
     def __init__(self, settings: LocalSettings, dialect: Dialect) -> None:
         self._backend = LocalBackend(settings, states=False)
         self._dialect = dialect

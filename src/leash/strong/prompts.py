@@ -1,4 +1,4 @@
-"""The words that a model with a computer tool is given, and the words that end its work."""
+"""The prompts for a model with a computer tool, and the parser of its final reply."""
 
 import re
 
@@ -21,13 +21,16 @@ To end, reply without using the tool:
 - when only a person can go on, or you need their consent, with "NEEDS_PERSON:" and your question.
 """
 
-ACTIONS_CHARS, WORDS_CHARS = 300, 600
+ACTIONS_CHARS, NOTE_CHARS = 300, 600
 
-_VERDICT = re.compile(r"^[\W_]*(INFEASIBLE|NEEDS_PERSON)(?:[ *_]*[:.][ *_]*|[ *_]*$)", re.M)
+_ENDING_KEYWORD = re.compile(r"^[\W_]*(INFEASIBLE|NEEDS_PERSON)(?:[ *_]*[:.][ *_]*|[ *_]*$)", re.M)
 
 
-def opening(transcript: Transcript, scale: float) -> str:
-    """The handoff: the task and every step. `scale` turns screen pixels into the model's."""
+def handoff(transcript: Transcript, scale: float) -> str:
+    """The message that gives the model the task and every step so far.
+
+    `scale` converts screen pixels to those of the image that the model sees.
+    """
     lines = [f"Task: {transcript.instruction}"]
     if transcript.steps:
         lines += ["Steps so far:", *steps_since(transcript, 0, scale)]
@@ -39,6 +42,7 @@ def opening(transcript: Transcript, scale: float) -> str:
 
 
 def steps_since(transcript: Transcript, first: int, scale: float) -> list[str]:
+    """One line for each step from `first` on, saying who acted and what they did."""
     steps = transcript.steps
     lines = []
     for index in range(first, len(steps)):
@@ -50,7 +54,7 @@ def steps_since(transcript: Transcript, first: int, scale: float) -> list[str]:
             line += f" [only {after.executed} ran: {after.error[:ACTIONS_CHARS]}]"
         # The weak model's reasoning is left out: it is what was going wrong.
         if turn.actor != "weak" and turn.reply and not turn.dialect:
-            line += f" Noted: {turn.reply[:WORDS_CHARS]!r}"
+            line += f" Noted: {turn.reply[:NOTE_CHARS]!r}"
         lines.append(line)
     return lines
 
@@ -62,19 +66,19 @@ def subgoal(transcript: Transcript) -> str:
 
 
 def ending(text: str) -> Action:
-    """What a reply with no tool call means."""
-    verdict = _VERDICT.search(text)
-    if not verdict:
+    """The action that ends the episode, parsed from a reply that has no tool call."""
+    keyword = _ENDING_KEYWORD.search(text)
+    if not keyword:
         return Finish(answer=text.strip())
-    reason = text[verdict.end() :].strip()
-    if verdict[1] == "INFEASIBLE":
+    reason = text[keyword.end() :].strip()
+    if keyword[1] == "INFEASIBLE":
         return Finish(success=False, answer=reason)
     return CallUser(question=reason)
 
 
 def _actions(turn: Turn, scale: float) -> str:
-    said = (describe(_scaled(action, scale))[:ACTIONS_CHARS] for action in turn.actions)
-    return "; ".join(said) or "no valid action"
+    described = (describe(_scaled(action, scale))[:ACTIONS_CHARS] for action in turn.actions)
+    return "; ".join(described) or "no valid action"
 
 
 def _scaled(action: Action, scale: float) -> Action:

@@ -1,4 +1,4 @@
-"""Which failed requests are worth sending again, and how long to wait first."""
+"""Decides which failed requests to retry, and how long to wait first."""
 
 import random
 import time
@@ -10,21 +10,21 @@ import httpx2
 
 
 def is_transient(response: httpx2.Response | None) -> bool:
-    """Whether a fault may pass, by the providers' own rules. None stands for no connection."""
+    """Whether a retry may succeed, by the providers' own rules. None means no connection."""
     if response is None:
         return True
-    if (told := response.headers.get("x-should-retry")) in ("true", "false"):
-        return told == "true"
+    if (hint := response.headers.get("x-should-retry")) in ("true", "false"):
+        return hint == "true"
     return response.status_code in (408, 409, 429) or response.status_code >= 500
 
 
 def wait_s(response: httpx2.Response | None, backoff_s: float) -> float:
     """What the server asks for, or else the backoff with jitter."""
-    asked_s = _asked_s(response.headers) if response is not None else 0
-    return asked_s if asked_s > 0 else backoff_s * random.uniform(0.75, 1)
+    requested_s = _retry_after_s(response.headers) if response is not None else 0
+    return requested_s if requested_s > 0 else backoff_s * random.uniform(0.75, 1)
 
 
-def _asked_s(headers: Mapping[str, str]) -> float:
+def _retry_after_s(headers: Mapping[str, str]) -> float:
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):

@@ -1,4 +1,7 @@
-"""The [strong] section. It is stored with every run, so it may name a key but never holds one."""
+"""The [strong] section of the configuration.
+
+It is stored with every run, so it may name the variable that holds a key but never the key.
+"""
 
 import os
 import re
@@ -24,25 +27,29 @@ _USUAL_KEYS = {
 
 
 class StrongSettings(ModelSettings):
-    """`revision`, `device`, `dtype` and `threads` apply to the local provider alone."""
+    """The settings of the strong model and its provider.
+
+    `revision`, `device`, `dtype` and `threads` apply to the local provider alone.
+    """
 
     provider: Literal["anthropic", "openai", "openai-compatible", "local"]
     effort: Effort | None = None
     """Reasoning effort: medium at Anthropic and OpenAI, and a compatible server's own default."""
     reconsider_effort: Effort | None = None
-    """For the turn after the shadow fired. One level above `effort` unless set."""
+    """The effort for the turn after the shadow fired. One level above `effort` unless set."""
     max_tokens: int | None = Field(None, ge=1, le=128_000)
-    """Of one reply, reasoning included: 8,192 with a computer tool, else the prompt's + 4,096."""
+    """The limit on one reply, reasoning included: 8,192 with a computer tool, or else the prompt's
+    own limit plus 4,096."""
     timeout_s: float = Field(300, gt=0)
-    """For one request with all its retries and waits, whatever Retry-After asks for."""
+    """The time allowed for one request with all its retries, whatever Retry-After asks for."""
     retries: int = Field(4, ge=0, le=20)
-    """After faults that cost nothing, such as 429 and 529."""
+    """How often to retry after a failure that cost nothing, such as a 429 or a 529."""
     history_chars: int | None = Field(None, ge=0)
     """How much of the earlier pages the dom dialect keeps: 100,000, or 8,000 for a local model."""
     screenshots: int = Field(3, ge=1, le=10)
     """How many of the latest screenshots a computer tool's history always keeps."""
     screenshot_batch: int = Field(5, ge=0, le=10)
-    """How many more may pile up before they go at once, since each trim costs the cache."""
+    """How many more screenshots are kept before all go at once, as each trim spoils the cache."""
     screenshot_px: int = Field(1280, ge=256, le=2000)
     """The longest side of a screenshot as a computer tool gets it."""
     tool: ComputerToolVersion | None = None
@@ -72,7 +79,7 @@ class StrongSettings(ModelSettings):
 
     @property
     def key_variable(self) -> str | None:
-        """The variable whose key is sent. A vendor's usual key does not follow `base_url` away."""
+        """The variable that holds the key. A vendor's usual key is not sent to other hosts."""
         if self.api_key_env or self.provider == "local":
             return self.api_key_env
         address = urlsplit(self.base_url or _OWN_URLS.get(self.provider, ""))

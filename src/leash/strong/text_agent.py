@@ -1,4 +1,4 @@
-"""A strong agent made of a text generator and a dialect, as the weak agent is."""
+"""A strong agent that is made of a text model and a dialect, as the weak agent is."""
 
 import re
 from dataclasses import dataclass, replace
@@ -14,11 +14,13 @@ from leash.transcript import Transcript, Turn
 _CONTEXT_FULL = re.compile(
     r"context[ _](size|length|window|limit)|longer context|maximum model length|too long", re.I
 )
-"""Servers have no common code for this. These are the words of the usual ones."""
+"""How the usual servers say that the context is full. They have no common error code for it."""
 
 
 @dataclass
 class TextAgent:
+    """Proposes turns by prompting a text model, and shortens the prompt if the context is full."""
+
     model: TextModel
     dialect: Dialect
     meter: Meter

@@ -1,1 +1,1 @@
-"""Claude, through Anthropic's Messages API."""
+"""The adapter for Claude, through Anthropic's Messages API."""

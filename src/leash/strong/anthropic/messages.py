@@ -1,4 +1,4 @@
-"""A conversation as Messages, with its cache marks."""
+"""Converts prompts and conversations to the Messages format, with prompt-cache breakpoints."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,69 +9,73 @@ from leash.strong.endpoint import Json
 from leash.strong.images import EncodedImage
 from leash.strong.settings import Effort
 
-_MARK = {"cache_control": {"type": "ephemeral"}}
+_CACHE_BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 
 
 def system(text: str) -> list[Json]:
-    return [_text(text) | _MARK]
+    return [_text(text) | _CACHE_BREAKPOINT]
 
 
-def chat(prompt: Prompt, pictures: Mapping[Image, EncodedImage]) -> list[Json]:
+def chat(prompt: Prompt, encoded_images: Mapping[Image, EncodedImage]) -> list[Json]:
     def content(message: Message) -> list[Json]:
         blocks: list[Json] = []
         for part in message.parts:
             if isinstance(part, Image):
-                blocks.append(_image(pictures[part]))
+                blocks.append(_image(encoded_images[part]))
             elif prompt.plain:
                 blocks += dom_as_chat.cached_blocks(part)
             elif part.strip():  # Blank text is rejected.
                 blocks.append(_text(part))
         return blocks
 
-    spoken = [(m.role, content(m)) for m in prompt.messages if m.role != "system"]
-    return [{"role": role, "content": blocks} for role, blocks in spoken if blocks]
+    turns = [(m.role, content(m)) for m in prompt.messages if m.role != "system"]
+    return [{"role": role, "content": blocks} for role, blocks in turns if blocks]
 
 
 def conversation(
     history: Sequence[Exchange], toolset: bool, efforts: Mapping[bool, Effort] | None
 ) -> list[Json]:
-    """`efforts` gives the level by `high_effort`, for a model that takes it from the messages."""
+    """The messages of a computer-tool conversation.
+
+    `efforts` maps `high_effort` to an effort level. It is None unless the model lets a message
+    change the effort.
+    """
     messages: list[Json] = []
     high_effort = False
     for index, exchange in enumerate(history):
-        content = _told(exchange, toolset)
-        shifts = efforts is not None and exchange.high_effort != high_effort
-        # A change of effort lies dormant after a turn of nothing but results.
-        if exchange.note or shifts or not content:
+        content = _user_content(exchange, toolset)
+        effort_changes = efforts is not None and exchange.high_effort != high_effort
+        # A change of effort is not applied after a turn that holds only tool results.
+        if exchange.note or effort_changes or not content:
             content.append(_text(exchange.note or "Go on."))
-        # The cache looks back only 20 blocks, so the last request's end is marked as well.
+        # The cache looks back only 20 blocks, so the end of the previous request is marked too.
         if index >= len(history) - 2:
-            content[-1] |= _MARK
+            content[-1] |= _CACHE_BREAKPOINT
         messages.append({"role": "user", "content": content})
-        if efforts and shifts:
+        if efforts and effort_changes:
             high_effort = exchange.high_effort
             effort = {"effort": efforts[high_effort]}
             messages.append({"role": "system", "content": [], "output_config": effort})
-        if exchange.reply and exchange.reply.wire:
-            messages.append({"role": "assistant", "content": exchange.reply.wire})
+        if exchange.reply and exchange.reply.raw:
+            messages.append({"role": "assistant", "content": exchange.reply.raw})
     return messages
 
 
-def _told(exchange: Exchange, toolset: bool) -> list[Json]:
-    blocks = [_result(answer, toolset) for answer in exchange.answers]
+def _user_content(exchange: Exchange, toolset: bool) -> list[Json]:
+    blocks = [_result(result, toolset) for result in exchange.results]
     if not exchange.same_screen:
         # A result that is an error may hold only text.
-        in_result = exchange.answers and not exchange.answers[-1].error
-        (blocks[-1]["content"] if in_result else blocks).append(_image(exchange.picture))
+        in_result = exchange.results and not exchange.results[-1].error
+        (blocks[-1]["content"] if in_result else blocks).append(_image(exchange.image))
     return blocks
 
 
-def _result(answer: ToolResult, toolset: bool) -> Json:
+def _result(result: ToolResult, toolset: bool) -> Json:
     return {
         "type": "tool_result",
-        "tool_use_id": answer.call.id,
-        "content": [_text(answer.error or "OK")],
-        "is_error": answer.error is not None,
+        "tool_use_id": result.call.id,
+        "content": [_text(result.error or "OK")],
+        "is_error": result.error is not None,
     } | ({"toolset_name": "computer"} if toolset else {})
 
 
@@ -79,6 +83,6 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-def _image(picture: EncodedImage) -> Json:
-    source = {"type": "base64", "media_type": picture.media_type, "data": picture.base64}
+def _image(image: EncodedImage) -> Json:
+    source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
     return {"type": "image", "source": source}

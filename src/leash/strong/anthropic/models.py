@@ -1,4 +1,4 @@
-"""What each Claude model accepts. A name that says no version is taken for the newest."""
+"""The features of each Claude model. A name without a version is treated as the newest model."""
 
 import re
 from dataclasses import dataclass
@@ -14,16 +14,18 @@ TOOL_BETAS = {
 
 
 @dataclass(frozen=True)
-class Abilities:
+class Capabilities:
+    """The computer tool, image limits and reasoning options that one Claude model supports."""
+
     tool: str
     max_px: int
     max_patches: int
     efforts: tuple[Effort, ...]
     adaptive_thinking: bool
     effort_by_message: bool
-    """Effort can change within a conversation, which keeps the cache."""
+    """Whether a message can change the effort, which keeps the prompt cache valid."""
     binds_thinking: bool
-    """A thinking block is valid only after the very messages that it first followed."""
+    """Whether a thinking block is valid only after exactly the messages that first preceded it."""
 
     @classmethod
     def of(cls, model: str) -> Self:
@@ -47,6 +49,3 @@ class Abilities:
             effort_by_message=version > (5, 0) or (opus and version == (5, 0)),
             binds_thinking=version > (5, 0),
         )
-
-    def nearest(self, effort: Effort) -> Effort:
-        return effort if effort in self.efforts else self.efforts[-1]

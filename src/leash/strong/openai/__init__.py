@@ -1,1 +1,1 @@
-"""OpenAI's Responses API, and the many servers that speak its Chat Completions."""
+"""The adapters for OpenAI's Responses API and for servers with its Chat Completions API."""

@@ -1,15 +1,15 @@
-"""A Responses computer call as actions."""
+"""Parses the computer calls of the Responses API into actions."""
 
 import math
 from typing import Any
 
 from leash.actions import WHEEL_CLICK_PX, Action, Click, Drag, Hold, Key, Move, Scroll, Type, Wait
 from leash.strong.approval import SafetyCheck
-from leash.strong.conversation import UNREADABLE, Call, Exchange, holding, unreadable
+from leash.strong.conversation import UNREADABLE, Call, Exchange, unreadable, with_keys_held
 from leash.strong.endpoint import Json
 
 
-def read_call(item: Json, seen: Exchange) -> Call:
+def read_call(item: Json, exchange: Exchange) -> Call:
     checks = tuple(
         SafetyCheck(check["id"], check.get("code"), check.get("message"))
         for check in item.get("pending_safety_checks") or ()
@@ -17,47 +17,49 @@ def read_call(item: Json, seen: Exchange) -> Call:
     actions: list[Action] = []
     problem = None
     try:
-        for given in item.get("actions") or [item["action"]]:
-            actions += _actions(given, seen)
+        for arguments in item.get("actions") or [item["action"]]:
+            actions += _actions(arguments, exchange)
     except UNREADABLE as error:
         problem = unreadable(error)
     return Call(item["call_id"], tuple(actions), problem, checks)
 
 
-def _actions(given: Json, seen: Exchange) -> list[Action]:
+def _actions(arguments: Json, exchange: Exchange) -> list[Action]:
     def at(point: Json) -> dict[str, Any]:
-        return dict(zip("xy", seen.point(point["x"], point["y"]), strict=True))
+        return exchange.position(point["x"], point["y"])
 
-    keys = given.get("keys") or ()
-    match given["type"]:
+    keys = arguments.get("keys") or ()
+    match arguments["type"]:
         case "click":
-            button = given.get("button", "left").replace("wheel", "middle")
-            return [Click(**at(given), button=button, modifiers=keys)]
+            button = arguments.get("button", "left").replace("wheel", "middle")
+            return [Click(**at(arguments), button=button, modifiers=keys)]
         case "double_click":
-            return [Click(**at(given), count=2, modifiers=keys)]
+            return [Click(**at(arguments), count=2, modifiers=keys)]
         case "move":
-            return holding(keys, [Move(**at(given))])
+            return with_keys_held(keys, [Move(**at(arguments))])
         case "drag":
-            start, *between, end = map(at, given["path"])
+            start, *between, end = map(at, arguments["path"])
             if not between:
-                return holding(keys, [Drag(**start, to_x=end["x"], to_y=end["y"])])
+                return with_keys_held(keys, [Drag(**start, to_x=end["x"], to_y=end["y"])])
             moves = [Move(**point) for point in (*between, end)]
             press, release = (Hold(down=down, button="left") for down in (True, False))
-            return holding(keys, [Move(**start), press, *moves, release])
+            return with_keys_held(keys, [Move(**start), press, *moves, release])
         case "scroll":
-            down, right = (_wheel_clicks(given.get(axis, 0)) for axis in ("scroll_y", "scroll_x"))
-            return [Scroll(**at(given), down=down, right=right, modifiers=keys)]
+            down, right = (
+                _wheel_clicks(arguments.get(axis, 0)) for axis in ("scroll_y", "scroll_x")
+            )
+            return [Scroll(**at(arguments), down=down, right=right, modifiers=keys)]
         case "keypress":
             return [Key(keys=keys)]
         case "type":
-            return [Type(text=given["text"])]
+            return [Type(text=arguments["text"])]
         case "wait":
             return [Wait()]
         case "screenshot":
             return [Wait(seconds=0)]
-    raise ValueError(f"{given['type']!r} is not available")
+    raise ValueError(f"{arguments['type']!r} is not available")
 
 
 def _wheel_clicks(pixels: float) -> int:
-    """A scroll too small for one click still moves the page."""
+    """Convert pixels to wheel clicks. A distance of less than one click still scrolls by one."""
     return int(math.copysign(max(1, round(abs(pixels) / WHEEL_CLICK_PX)), pixels)) if pixels else 0

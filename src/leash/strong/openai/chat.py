@@ -1,4 +1,4 @@
-"""Any server with Chat Completions: OpenRouter, vLLM, llama.cpp, LiteLLM."""
+"""The adapter for Chat Completions servers, such as OpenRouter, vLLM, llama.cpp and LiteLLM."""
 
 import asyncio
 import json
@@ -9,37 +9,35 @@ from typing import Any
 
 from leash.errors import LeashError
 from leash.prompt import BilledFailure, Generation, Image, Prompt, Usage
-from leash.protocols import Meter, StrongAgent, TextModel
+from leash.protocols import TextModel
 from leash.strong import dom_as_chat
 from leash.strong.endpoint import Json
 from leash.strong.openai.client import connect
 from leash.strong.remote import RemoteModel, RemoteProvider, TextRequest
 from leash.strong.settings import EFFORTS, StrongSettings
-from leash.strong.text_agent import TextAgent
 
 
 class ChatProvider(RemoteProvider):
+    """The strong provider for an OpenAI-compatible server, which is prompted in a dialect."""
+
     def __init__(self, settings: StrongSettings) -> None:
         super().__init__(connect(settings))
         self._takes_effort = True
         self._is_llama_cpp: bool | None = None
-        self._asking = asyncio.Lock()
-
-    def agent(self, meter: Meter) -> StrongAgent:
-        return TextAgent(self.text_model(), self.dialect, meter)
+        self._detection_lock = asyncio.Lock()
 
     def text_model(self) -> TextModel:
         return _ChatModel(self)
 
-    async def write(self, request: TextRequest) -> Generation:
+    async def complete(self, request: TextRequest) -> Generation:
         settings = self.settings
         limit = "max_completion_tokens" if self.provider_id in ("openai", "azure") else "max_tokens"
         body = dict(request.prompt.chat or {"messages": self._messages(request)})
         body["model"] = settings.model
         body.pop("n", None)
         # A gateway client's own limit stands, unless it is above the one that the caps count on.
-        asked = [body.pop(name, None) for name in ("max_tokens", "max_completion_tokens")]
-        body[limit] = min(filter(None, [*asked, request.max_tokens]))
+        client_limits = [body.pop(name, None) for name in ("max_tokens", "max_completion_tokens")]
+        body[limit] = min(filter(None, [*client_limits, request.max_tokens]))
         post = partial(self.endpoint.post, "/chat/completions", read=partial(self._read, request))
         if body.get("reasoning_effort") in EFFORTS:
             settings = settings.model_copy(update={"effort": body["reasoning_effort"]})
@@ -47,7 +45,7 @@ class ChatProvider(RemoteProvider):
         if settings.effort or (request.high_effort and settings.reconsider_effort):
             return await post(body | effort)
         if request.high_effort and self._takes_effort:
-            # Nobody has said that this model reasons, and some servers reject the field if not.
+            # The settings do not say that this model reasons. If not, the field may be rejected.
             try:
                 return await post(body | effort)
             except LeashError as error:
@@ -57,12 +55,12 @@ class ChatProvider(RemoteProvider):
         return await post(body)
 
     async def has_grammars(self) -> bool:
-        """Other servers ignore or reject a grammar, so this one must say that it is llama.cpp."""
+        """Whether the server says that it is llama.cpp. Others ignore or reject a grammar."""
         if self.provider_id != "openai-compatible":
             return False
-        async with self._asking:
+        async with self._detection_lock:
             if self._is_llama_cpp is None:
-                # With no list, as while the model is loading, the question stays open.
+                # If there is no list, as while the model loads, the next call asks again.
                 match await self.endpoint.get("/models"):
                     case {"data": [{"owned_by": owner}, *_]}:
                         self._is_llama_cpp = owner == "llamacpp"
@@ -99,7 +97,7 @@ class ChatProvider(RemoteProvider):
 
     @property
     def _marks_cache(self) -> bool:
-        """Claude caches only what is marked, and OpenRouter passes the mark on."""
+        """Whether to send cache breakpoints, which Claude needs and OpenRouter passes on."""
         return self.provider_id == "openrouter" and self.settings.model.startswith("anthropic/")
 
     def _read(self, request: TextRequest, body: Json) -> Generation:
@@ -111,14 +109,15 @@ class ChatProvider(RemoteProvider):
             raise self.failure(error or "the reply has no text", usage)
         message = choice.get("message") or {"content": choice["text"]}
         text, calls = _text(message), tuple(map(_call, message.get("tool_calls") or ()))
-        written = "\n".join([text, *map(_spelt_out, calls)])
-        # A server that counts nothing is not free, so its tokens are bounded by their bytes.
+        written = "\n".join([text, *map(_call_as_text, calls)])
+        # A server that reports no usage may still charge, so tokens are estimated from bytes.
         if not (usage and usage.input_tokens):
+            reported = usage or self.usage()
+            estimated = min(len(written.encode()), request.max_tokens)
             usage = self.usage(
                 input_tokens=self.prompt_tokens(request.prompt),
-                output_tokens=(usage and usage.output_tokens)
-                or min(len(written.encode()), request.max_tokens),
-                charged_usd=usage and usage.charged_usd,
+                output_tokens=reported.output_tokens or estimated,
+                charged_usd=reported.charged_usd,
             )
         if message.get("refusal") or finish == "content_filter":
             raise self.refusal(message.get("refusal"), usage)
@@ -144,19 +143,24 @@ class ChatProvider(RemoteProvider):
 
 
 class _ChatModel(RemoteModel):
+    """A remote model that also forwards gateway requests and can constrain replies by grammar."""
+
     _provider: ChatProvider
 
     async def generate(self, prompt: Prompt, *, high_effort: bool = False) -> Generation:
         if prompt.chat:
             limit = self._provider.reply_tokens(prompt)
-            return await self._provider.write(TextRequest(prompt, {}, limit, high_effort))
+            return await self._provider.complete(TextRequest(prompt, {}, limit, high_effort))
         if prompt.plain and prompt.choices and await self._provider.has_grammars():
             return await self._provider.choose(prompt)
         return await super().generate(prompt, high_effort=high_effort)
 
 
 def _charge(counts: Json) -> float | None:
-    """With the user's own key at OpenRouter, `cost` is only its fee and the provider bills too."""
+    """The dollars that the server says it charged, or None if it does not say.
+
+    With the user's own key at OpenRouter, `cost` is only its fee and the provider bills too.
+    """
     parts: list[Any] = [counts.get("cost")]
     if counts.get("is_byok"):
         parts.append((counts.get("cost_details") or {}).get("upstream_inference_cost"))
@@ -167,7 +171,7 @@ def _charge(counts: Json) -> float | None:
 def _part(part: str | Image, request: TextRequest) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    return {"type": "image_url", "image_url": {"url": request.pictures[part].url}}
+    return {"type": "image_url", "image_url": {"url": request.encoded_images[part].url}}
 
 
 def _text(message: Json) -> str:
@@ -181,8 +185,11 @@ def _call(call: Json) -> tuple[str, str]:
     return name, arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
-def _spelt_out(call: tuple[str, str]) -> str:
-    """A server's own parser may have taken out the very call that the dialect asked for."""
+def _call_as_text(call: tuple[str, str]) -> str:
+    """Write a parsed tool call back as <tool_call> text.
+
+    A server's own parser may have taken out the very call that the dialect asked for.
+    """
     name, arguments = call
     try:
         json.loads(arguments, strict=False)

@@ -1,8 +1,8 @@
-"""OpenAI's SDK, kept from passing OpenAI's credentials on to other servers."""
+"""Creates an OpenAI SDK client that never sends OpenAI's credentials to another server."""
 
 import openai
 
-from leash.strong.endpoint import SDK_TIMEOUT, ApiClient, ambient_headers
+from leash.strong.endpoint import SDK_TIMEOUT, ApiClient, Json, ambient_headers
 from leash.strong.settings import StrongSettings
 
 
@@ -13,8 +13,6 @@ def connect(settings: StrongSettings) -> ApiClient:
         base_url=settings.url,
         timeout=SDK_TIMEOUT,
     )
-    headers = dict.fromkeys(ambient_headers("OPENAI", settings), openai.omit)
-    authorization = f"Bearer {key}" if key else openai.omit
-    return ApiClient(
-        settings, client, openai.OpenAIError, key, {**headers, "Authorization": authorization}
-    )
+    headers: Json = dict.fromkeys(ambient_headers("OPENAI", settings), openai.omit)
+    headers["Authorization"] = f"Bearer {key}" if key else openai.omit
+    return ApiClient(settings, client, openai.OpenAIError, key, headers)

@@ -1,4 +1,7 @@
-"""The Responses API and its computer tool. Nothing is stored at OpenAI: history is sent anew."""
+"""The adapter for OpenAI's Responses API and its computer tool.
+
+Nothing is stored at OpenAI, so every request carries the whole history.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +13,7 @@ from leash.observation import Size
 from leash.prompt import Generation, Image, Message, Usage
 from leash.strong import images, prompts
 from leash.strong.approval import Approver
-from leash.strong.computer_tool import ComputerToolProvider
+from leash.strong.computer_agent import ComputerToolProvider
 from leash.strong.conversation import Exchange, ModelTurn, ToolResult
 from leash.strong.endpoint import Json
 from leash.strong.images import EncodedImage
@@ -21,6 +24,8 @@ from leash.strong.settings import StrongSettings
 
 
 class ResponsesProvider(ComputerToolProvider):
+    """The strong provider for OpenAI's models."""
+
     def __init__(self, settings: StrongSettings, approve: Approver | None = None) -> None:
         super().__init__(connect(settings), approve)
         found = re.search(r"gpt-(\d+)(?:\.(\d+))?", settings.model)
@@ -28,23 +33,22 @@ class ResponsesProvider(ComputerToolProvider):
         self._preview = settings.model.startswith("computer-use-preview")
         self._reasons = not self._preview and (version is None or version >= (5, 0))
         self._effort_by_item = version is not None and version >= (6, 0)
-        # Below "original", the server may shrink a picture, and clicks would drift.
+        # Below "original", the server may shrink an image, and clicks would drift.
         self._detail = {"detail": "original"} if version and version >= (5, 4) else {}
 
     async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
         last = history[-1]
-        body = self._body(
-            self.settings.turn_tokens, last.high_effort and not self._effort_by_item
-        ) | {
+        high_effort = last.high_effort and not self._effort_by_item
+        body = self._body(self.settings.turn_tokens, high_effort) | {
             "instructions": prompts.SYSTEM,
-            "tools": [self._declaration(last.picture.size)],
+            "tools": [self._declaration(last.image.size)],
             "input": list(self._items(history)),
             "include": ["reasoning.encrypted_content"],
             "prompt_cache_key": session,
         }
         return await self.endpoint.post("/responses", body, partial(self._read, last))
 
-    async def write(self, request: TextRequest) -> Generation:
+    async def complete(self, request: TextRequest) -> Generation:
         body = self._body(request.max_tokens, request.high_effort)
         body["input"] = [self._message(message, request) for message in request.prompt.messages]
         reply = await self.endpoint.post("/responses", body, partial(self._read, None))
@@ -54,8 +58,8 @@ class ResponsesProvider(ComputerToolProvider):
         """A patch of 32 pixels is under 2.5 tokens. Older models charge by tile instead."""
         return 2 * images.patches(size) + 64 if self._detail else super().image_tokens(size)
 
-    def pictures_in(self, exchange: Exchange) -> int:
-        return max(1, len(exchange.answers))
+    def image_copies(self, exchange: Exchange) -> int:
+        return max(1, len(exchange.results))
 
     def _body(self, max_tokens: int, high_effort: bool) -> Json:
         body: Json = {"model": self.settings.model, "max_output_tokens": max_tokens, "store": False}
@@ -72,43 +76,47 @@ class ResponsesProvider(ComputerToolProvider):
     def _items(self, history: Sequence[Exchange]) -> Iterator[Json]:
         high_effort = False
         for index, exchange in enumerate(history):
-            yield from (self._output(answer, exchange.picture) for answer in exchange.answers)
-            shifts = self._effort_by_item and exchange.high_effort != high_effort
-            if shifts:
+            yield from (self._output(result, exchange.image) for result in exchange.results)
+            effort_changes = self._effort_by_item and exchange.high_effort != high_effort
+            if effort_changes:
                 high_effort = exchange.high_effort
                 effort = self.settings.effort_for(high_effort=high_effort)
                 yield {"type": "configuration_update", "reasoning": {"effort": effort}}
-            # An output has no room for words, so what went wrong follows it as a message.
-            lines = [f"Your call stopped: {a.error}" for a in exchange.answers if a.error]
-            lines.append(exchange.note or ("Go on." if shifts or not exchange.answers else ""))
-            if index and not (exchange.answers or exchange.same_screen):
+            # A computer call's output cannot hold text, so errors follow it in a message.
+            lines = [f"Your call stopped: {a.error}" for a in exchange.results if a.error]
+            lines.append(
+                exchange.note or ("Go on." if effort_changes or not exchange.results else "")
+            )
+            if index and not (exchange.results or exchange.same_screen):
                 # The tool allows one image outside its outputs, and the first message has it.
                 lines.append("The screen may have changed. Take a screenshot first.")
             if text := "\n".join(lines).strip():
-                image = [] if index else [self._image(exchange.picture)]
+                image = [] if index else [self._image(exchange.image)]
                 yield {"role": "user", "content": [{"type": "input_text", "text": text}, *image]}
             if exchange.reply:
-                yield from exchange.reply.wire
+                yield from exchange.reply.raw
 
-    def _output(self, answer: ToolResult, picture: EncodedImage) -> Json:
-        screenshot = {"type": "computer_screenshot", "image_url": picture.url, **self._detail}
-        output = {"type": "computer_call_output", "call_id": answer.call.id, "output": screenshot}
+    def _output(self, result: ToolResult, image: EncodedImage) -> Json:
+        screenshot = {"type": "computer_screenshot", "image_url": image.url, **self._detail}
+        output = {"type": "computer_call_output", "call_id": result.call.id, "output": screenshot}
         # A flagged call is in the history only if a person approved it.
-        approved = [asdict(check) for check in answer.call.checks]
+        approved = [asdict(check) for check in result.call.checks]
         return output | ({"acknowledged_safety_checks": approved} if approved else {})
 
     def _message(self, message: Message, request: TextRequest) -> Json:
         kind = "output_text" if message.role == "assistant" else "input_text"
         content = [
-            self._image(request.pictures[p]) if isinstance(p, Image) else {"type": kind, "text": p}
+            self._image(request.encoded_images[p])
+            if isinstance(p, Image)
+            else {"type": kind, "text": p}
             for p in message.parts
         ]
         return {"role": message.role, "content": content}
 
-    def _image(self, picture: EncodedImage) -> Json:
-        return {"type": "input_image", "image_url": picture.url, "detail": "high", **self._detail}
+    def _image(self, image: EncodedImage) -> Json:
+        return {"type": "input_image", "image_url": image.url, "detail": "high", **self._detail}
 
-    def _read(self, seen: Exchange | None, body: Json) -> ModelTurn:
+    def _read(self, exchange: Exchange | None, body: Json) -> ModelTurn:
         if body.get("error") or body["status"] not in ("completed", "incomplete"):
             billed = self._usage(body["usage"]) if body.get("usage") else None
             raise self.failure(body.get("error") or body["status"], billed)
@@ -121,7 +129,9 @@ class ResponsesProvider(ComputerToolProvider):
         text = "\n".join(part["text"] for part in parts if part["type"] == "output_text")
         if body["status"] == "incomplete":
             return ModelTurn(usage, text=text, problem=CUT_OFF)
-        calls = tuple(read_call(i, seen) for i in items if seen and i["type"] == "computer_call")
+        calls = tuple(
+            read_call(i, exchange) for i in items if exchange and i["type"] == "computer_call"
+        )
         return ModelTurn(usage, tuple(items), text, calls)
 
     def _usage(self, counts: Json) -> Usage:
