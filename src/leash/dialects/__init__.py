@@ -1,4 +1,4 @@
-"""How each family of models is spoken to: its prompt, its parser and its renderer."""
+"""The dialects: for each family of models, its prompt, its reply parser and its action renderer."""
 
 import re
 from dataclasses import replace
@@ -15,7 +15,8 @@ from leash.protocols import Dialect
 _ALL: tuple[Dialect, ...] = (Dom(), QWEN3_VL, QWEN3_5, EVOCUA, EVOCUA_S1, NEMOTRON, UI_TARS)
 _DIALECTS = {dialect.name: dialect for dialect in _ALL}
 
-# Narrow on purpose: UI-TARS 1.0, Qwen2.5-VL and Qwen3-8B point in other ways, or not at all.
+# The patterns are narrow on purpose: UI-TARS 1.0 and Qwen2.5-VL use other coordinates, and Qwen3-8B
+# has no vision.
 _MODEL_NAMES = {
     "dom": r"smollm",
     "qwen3-vl": r"qwen-?3[-_]?vl",
@@ -33,11 +34,11 @@ def get(name: str) -> Dialect:
 
 
 def choose(name: str | None, model: str, prompt_file: Path | None = None) -> Dialect:
-    """The named dialect or, without a name, the one that the model is known to speak.
+    """The named dialect or, without a name, the one that the model's name implies.
 
     The text of `prompt_file` takes the place of the dialect's own instructions.
     """
-    dialect = get(name or _spoken_by(model))
+    dialect = get(name or _dialect_name_for(model))
     if prompt_file is None:
         return dialect
     if not isinstance(dialect, VisionDialect):
@@ -45,9 +46,9 @@ def choose(name: str | None, model: str, prompt_file: Path | None = None) -> Dia
     return replace(dialect, instructions=_read_prompt(prompt_file))
 
 
-def _spoken_by(model: str) -> str:
-    last = Path(model).name.lower()
-    match [name for name, pattern in _MODEL_NAMES.items() if re.search(pattern, last)]:
+def _dialect_name_for(model: str) -> str:
+    model_name = Path(model).name.lower()
+    match [name for name, pattern in _MODEL_NAMES.items() if re.search(pattern, model_name)]:
         case [only]:
             return only
     raise LeashError(

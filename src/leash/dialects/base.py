@@ -1,4 +1,4 @@
-"""From a model's reply to a turn, in any dialect."""
+"""Converts between a model's reply and a turn, in any dialect."""
 
 import json
 from collections.abc import Sequence
@@ -15,7 +15,10 @@ CUT_OFF = "The token limit cut the reply off."
 
 
 def read_turn(dialect: Dialect, generation: Generation, screen: Size, actor: Actor) -> Turn:
-    """An unreadable reply is a turn with a problem, since it is the agent's own failure."""
+    """Parse a reply into a turn. An unreadable one gives a turn with a `problem`.
+
+    It raises no error, because an unreadable reply is the agent's own failure.
+    """
     reply = replace_surrogates(generation.text)
     if generation.cut_off:
         return Turn(actor, (), reply, dialect.name, CUT_OFF)
@@ -25,8 +28,8 @@ def read_turn(dialect: Dialect, generation: Generation, screen: Size, actor: Act
         return Turn(actor, (), reply, dialect.name, replace_surrogates(str(error)))
 
 
-def require_whole(actions: Sequence[Action]) -> None:
-    """An escape can spell half a character, which can be neither typed nor logged."""
+def reject_surrogates(actions: Sequence[Action]) -> None:
+    """Refuse actions with half a surrogate pair, which can be neither typed nor logged."""
     written = json.dumps([vars(action) for action in actions], ensure_ascii=False)
     if replace_surrogates(written) != written:
         raise UnreadableReply("The reply holds half a surrogate pair. Write whole characters.")

@@ -1,4 +1,4 @@
-"""Actions as the short sentence that models write before their call."""
+"""Describes actions in the kind of short sentence that models write before a call."""
 
 import re
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from typing import assert_never
 
 from leash import actions as a
 
-_MOST_ACTIONS = 5
-_MOST_CHARS = 80
+_MAX_ACTIONS = 5
+_MAX_CHARS = 80
 
 
 def caption(actions: Sequence[a.Action], *, whole: bool = False) -> str:
     """One line without coordinates, which differ by dialect, and without markup."""
-    named = actions if whole else actions[:_MOST_ACTIONS]
+    named = actions if whole else actions[:_MAX_ACTIONS]
     sentence = ", then ".join(map(_phrase, named)) or "do nothing"
     plain = re.sub(r"[\s<>`#{}\\]+", " ", sentence).strip()
     return f"{plain[0].upper()}{plain[1:]}."
@@ -58,4 +58,4 @@ def _target(element: str | None) -> str:
 
 
 def _quote(text: str) -> str:
-    return f'"{text[:_MOST_CHARS]}"'
+    return f'"{text[:_MAX_CHARS]}"'

@@ -1,4 +1,4 @@
-"""Nemotron Omni and EvoCUA's S1 style: Markdown headings, then a block of pyautogui code."""
+"""The dialects of Nemotron Omni and EvoCUA's S1 style, which reply with pyautogui code."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from leash.actions import Action
 from leash.dialects import pyautogui_reader, pyautogui_writer
 from leash.dialects.frames import Fractions, Resized
-from leash.dialects.pyautogui_calls import Calls
+from leash.dialects.pyautogui_calls import AllowedCalls
 from leash.dialects.values import View
 from leash.dialects.vision import VisionDialect, Window
 
@@ -39,6 +39,8 @@ _LANGUAGE = re.compile(r"\A(?:python3?|py|code|json)\b", re.IGNORECASE)
 
 @dataclass(frozen=True, kw_only=True)
 class CodeBlocks(VisionDialect):
+    """A dialect whose replies are Markdown headings followed by a block of pyautogui code."""
+
     _reminder = 'End with "## Code:" and one fenced block of pyautogui calls.'
 
     def _read(self, answer: str, view: View) -> Iterator[Action]:
@@ -46,13 +48,12 @@ class CodeBlocks(VisionDialect):
         if not code.lstrip().startswith("{"):
             return pyautogui_reader.read(code, view)
         match json.loads(code):
-            case {"name": str(name), "arguments": dict(given)} | {
-                "name": str(name),
-                "parameters": dict(given),
-            }:
-                return iter(Calls(view).make(name, (), given))
+            case {"name": str(name), "arguments": dict(keywords)}:
+                return iter(AllowedCalls(view).to_actions(name, (), keywords))
+            case {"name": str(name), "parameters": dict(keywords)}:
+                return iter(AllowedCalls(view).to_actions(name, (), keywords))
             case {"name": "computer.wait"}:
-                return iter(Calls(view).make("computer.wait", (), {}))
+                return iter(AllowedCalls(view).to_actions("computer.wait", (), {}))
         raise ValueError("the call lacks a name or arguments")
 
     def _write(self, summary: str, actions: Sequence[Action], view: View) -> str:

@@ -1,4 +1,4 @@
-"""The `computer_use` tool of Qwen's and EvoCUA's models: its arguments to actions and back."""
+"""Converts between actions and the arguments of Qwen's and EvoCUA's `computer_use` tool."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,68 +26,79 @@ _ALIASES = {
 
 
 def read(arguments: Arguments, view: View) -> a.Action:
-    def given(*names: str, default: Any = None) -> Any:
+    """The action that one call's arguments describe, under any of the names that models use."""
+
+    def argument(*names: str, default: Any = None) -> Any:
         return next((arguments[n] for n in names if arguments.get(n) is not None), default)
 
-    name = str(given("action")).strip(" \n\"'").lower().replace(" ", "_").replace("-", "_")
+    name = str(argument("action")).strip(" \n\"'").lower().replace(" ", "_").replace("-", "_")
     name = _ALIASES.get(name, name)
-    point = given("coordinate", "coordinates", "position", "point", "point_2d", "bbox_2d")
+    point = argument("coordinate", "coordinates", "position", "point", "point_2d", "bbox_2d")
     if point is None and ("x" in arguments or "y" in arguments):
-        point = [given("x"), given("y")]
+        point = [argument("x"), argument("y")]
     match name:
         case _ if name in values.CLICKS:
             click = values.CLICKS[name]
             # A target that we cannot read must not become a click wherever the pointer is.
             if point is None and (unknown := arguments.keys() - _CLICK_ARGUMENTS):
                 raise ValueError(f"a click takes a coordinate, not {min(map(str, unknown))!r:.60}")
-            button = values.button(given("button", default=click.button))
-            held = values.modifiers(given("text", "keys"))
-            return a.Click(**view.aim(point), button=button, count=click.count, modifiers=held)
+            button = values.button(argument("button", default=click.button))
+            held = values.modifiers(argument("text", "keys"))
+            return a.Click(**view.position(point), button=button, count=click.count, modifiers=held)
         case "mouse_move":
-            return a.Move(**view.aim(point or ()))
+            return a.Move(**view.position(point or ()))
         case "left_click_drag":
-            end = given("end_coordinate", "coordinate2")
-            start = given("start_coordinate", default=point if end else None)
+            end = argument("end_coordinate", "coordinate2")
+            start = argument("start_coordinate", default=point if end else None)
             to_x, to_y = view.read(end or point)
-            return a.Drag(**view.aim(start), to_x=to_x, to_y=to_y)
+            return a.Drag(**view.position(start), to_x=to_x, to_y=to_y)
         case "scroll" | "hscroll":
-            fields = {**view.aim(point), "modifiers": values.modifiers(given("text", "keys"))}
-            amount = given("pixels", "amount", "scroll_amount", "clicks")
-            if direction := given("direction", "scroll_direction"):
+            fields = {
+                **view.position(point),
+                "modifiers": values.modifiers(argument("text", "keys")),
+            }
+            amount = argument("pixels", "amount", "scroll_amount", "clicks")
+            if direction := argument("direction", "scroll_direction"):
                 amount = values.DEFAULT_WHEEL_CLICKS if amount is None else amount
                 return values.scroll(direction, abs(values.number(amount)), **fields)
             return values.scroll("up" if name == "scroll" else "right", amount, **fields)
         case "type":
-            return a.Type(text=values.text(given("text", "content")))
+            return a.Type(text=values.text(argument("text", "content")))
         case "key":
-            return a.Key(keys=values.chord(given("keys", "key", "text")))
+            return a.Key(keys=values.chord(argument("keys", "key", "text")))
         case "key_down" | "key_up":
-            return a.Hold(down=name == "key_down", keys=values.chord(given("keys", "key", "text")))
+            return a.Hold(
+                down=name == "key_down", keys=values.chord(argument("keys", "key", "text"))
+            )
         case "left_mouse_down" | "left_mouse_up":
             return a.Hold(down=name == "left_mouse_down", button="left")
         case "wait":
-            return values.wait(given("time", "duration", "seconds", default=a.Wait().seconds))
+            return values.wait(argument("time", "duration", "seconds", default=a.Wait().seconds))
         case "screenshot":
             return a.Wait(seconds=0)
         case "terminate" | "answer":
-            return values.finish(given("status", default="success"), given("answer", "text"))
+            return values.finish(argument("status", default="success"), argument("answer", "text"))
         case "call_user" | "interact":
-            return a.CallUser(question=values.text(given("text", default="")))
-    raise ValueError(f"there is no action {given('action')!r:.60}")
+            return a.CallUser(question=values.text(argument("text", default="")))
+    raise ValueError(f"there is no action {argument('action')!r:.60}")
 
 
 def write(action: a.Action, view: View) -> Iterator[Arguments]:
-    """The calls that make the action. None, if the tool has nothing like it."""
+    """The tool calls that perform the action. There are none if the tool has no equivalent."""
     match action:
         case a.Click():
-            yield {"action": values.click_name(action), **_aim(action, view), **_held(action)}
+            yield {
+                "action": values.click_name(action),
+                **_position(action, view),
+                **_modifiers(action),
+            }
         case a.Move() if view.target(action):
-            yield {"action": "mouse_move", **_aim(action, view)}
+            yield {"action": "mouse_move", **_position(action, view)}
         case a.Drag():
             yield from write(a.Move(x=action.x, y=action.y), view)
             yield {"action": "left_click_drag", "coordinate": view.write(action.to_x, action.to_y)}
         case a.Scroll():
-            rest = {**_aim(action, view), **_held(action)}
+            rest = _position(action, view) | _modifiers(action)
             if action.down or not action.right:
                 yield {"action": "scroll", "pixels": -action.down, **rest}
             if action.right:
@@ -101,19 +112,14 @@ def write(action: a.Action, view: View) -> Iterator[Arguments]:
         case a.Wait():
             yield {"action": "wait", "time": values.plain(action.seconds)}
         case a.Finish():
-            answer = {"answer": action.answer} if action.answer else {}
-            yield {
-                "action": "terminate",
-                "status": "success" if action.success else "failure",
-                **answer,
-            }
+            yield {"action": "terminate", **values.terminate_arguments(action)}
         case a.CallUser():
             yield from write(a.Finish(success=False, answer=action.question), view)
 
 
-def _aim(action: a.Pointing, view: View) -> Arguments:
+def _position(action: a.Pointing, view: View) -> Arguments:
     return {"coordinate": point} if (point := view.target(action)) else {}
 
 
-def _held(action: a.Click | a.Scroll) -> Arguments:
+def _modifiers(action: a.Click | a.Scroll) -> Arguments:
     return {"text": "+".join(action.modifiers)} if action.modifiers else {}

@@ -1,10 +1,10 @@
-"""A page as a line of named elements, for small text-only models.
+"""The dialect for small text-only models, which shows a page as one line of named elements.
 
-The prompt is plain text that grows at its end, so each step prefills one new line. Its worked
-examples are the same from task to task, so their cache is computed once.
+The prompt is plain text that only grows at its end, so each step prefills one new line. Its worked
+examples are the same for every task, so their KV cache is computed once.
 
-A benchmark's page ends the episode itself. A site, which is a page with an address, does not, so
-it has examples that show when to stop, and its words may be given as the answer.
+There are two sets of examples. A benchmark page ends the episode by itself. A site, which is a page
+with a URL, does not, so its examples show when to stop and its text may be given as the answer.
 """
 
 import json
@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from leash._util.text import quote
 from leash.actions import Action, CallUser, Click, Finish, Key, Scroll, Select, Type, Wait
 from leash.dialects import released, sample
-from leash.dialects.base import require_whole, restate
+from leash.dialects.base import reject_surrogates, restate
 from leash.errors import UnreadableReply
 from leash.observation import Observation, Size
 from leash.prompt import Message, Prompt
@@ -32,7 +32,7 @@ SITE_EXAMPLES = files(__package__).joinpath("dom_site_examples.txt").read_text(e
 HISTORY_CHARS = 8_000
 """Older steps are dropped in blocks of half this size, so the cache holds between drops."""
 STRIDE = 64
-"""Only the last two strides of steps are looked at, so a step's time does not keep growing."""
+"""Only the last two strides of steps are considered, so the time per step stays bounded."""
 MAX_PHRASES = 200
 MAX_ANSWER_CHARS = 200
 MAX_REPLY_CHARS = 100_000
@@ -43,6 +43,8 @@ _ACTION = re.compile(rf" *([A-Za-z]+)((?: +{STRING.pattern})*+) *(?:;|\Z)")
 
 
 class Dom:
+    """The text-only dialect: a log of pages and actions, which the model continues."""
+
     name = "dom"
     needs_screenshot = False
     constrained = True
@@ -61,7 +63,7 @@ class Dom:
         log = "".join(self._log(transcript))
         messages = Message("system", (examples,)), Message("user", (log,))
         valid = _valid_actions(transcript) if self.constrained else ()
-        choices = tuple(dict.fromkeys(f" {_say(action)}\n" for action in valid))
+        choices = tuple(dict.fromkeys(f" {_format_action(action)}\n" for action in valid))
         return Prompt(messages, plain=True, choices=choices, stop=("\n",), max_tokens=256)
 
     def parse(self, reply: str, screen: Size) -> list[Action]:
@@ -73,12 +75,12 @@ class Dom:
                 break
             actions.append(action)
             if (position := found.end()) == len(line):
-                require_whole(actions)
+                reject_surrogates(actions)
                 return actions
         raise UnreadableReply(f'Expected an action such as click "Send", and got {reply!r:.80}.')
 
     def render(self, actions: Sequence[Action], screen: Size) -> str:
-        return f" {'; '.join(map(_say, actions)) or 'wait'}\n"
+        return f" {'; '.join(map(_format_action, actions)) or 'wait'}\n"
 
     def _history(self, steps: Sequence[Step]) -> tuple[int, Collection[int]]:
         """The first step in the log, and the steps whose page is in it."""
@@ -90,18 +92,18 @@ class Dom:
         steps, goal = transcript.steps, None
         first, with_page = self._history(steps)
         for index in range(first, len(steps) + 1):
-            view = steps[index] if index < len(steps) else transcript
-            if index in with_page or view is transcript:
-                yield _page(view.observation)
+            step = steps[index] if index < len(steps) else transcript
+            if index in with_page or step is transcript:
+                yield _page(step.observation)
             if index == first:
                 yield _one_line(f"Task: {transcript.instruction}")
-            if view.subgoal and view.subgoal != goal:
-                yield _one_line(f"Goal: {view.subgoal}")
-            goal = view.subgoal
-            if view.observation.error:
-                yield _one_line(f"Note: {view.observation.error}")
-            if isinstance(view, Step):
-                yield f"Action: {_one_line(restate(self, view).strip())}"
+            if step.subgoal and step.subgoal != goal:
+                yield _one_line(f"Goal: {step.subgoal}")
+            goal = step.subgoal
+            if step.observation.error:
+                yield _one_line(f"Note: {step.observation.error}")
+            if isinstance(step, Step):
+                yield f"Action: {_one_line(restate(self, step).strip())}"
         if transcript.dropped:
             yield f"Note: {RECONSIDER}\n"
         yield "Action:"
@@ -109,23 +111,23 @@ class Dom:
 
 @dataclass(frozen=True)
 class StrongDom(Dom):
-    """The dialect for a strong model, whose log loses old pages but never an action."""
+    """The dom dialect for a strong model, whose log drops old pages but never an action."""
 
     history_chars: int
-    """The most that the earlier pages may take up."""
+    """The most characters that the earlier pages may take up."""
     constrained: bool = False
 
     def kept(self, transcript: Transcript) -> int:
-        """The characters of earlier pages in this transcript's prompt."""
+        """The number of characters that earlier pages take up in this transcript's prompt."""
         sizes = _page_sizes(transcript.steps)
         return sum(sizes[index] for index in self._history(transcript.steps)[1])
 
     def _history(self, steps: Sequence[Step]) -> tuple[int, Collection[int]]:
         sizes = _page_sizes(steps)
         # The first page comes before the task, so the cached prefix is lost whole if it goes.
-        opening = sizes[:1] if sum(sizes[:1]) <= self.history_chars // 4 else []
-        dropped = _first_kept(sizes[len(opening) :], self.history_chars - sum(opening))
-        return 0, {*range(len(opening)), *range(len(opening) + dropped, len(steps))}
+        first_page = sizes[:1] if sum(sizes[:1]) <= self.history_chars // 4 else []
+        dropped = _first_kept(sizes[len(first_page) :], self.history_chars - sum(first_page))
+        return 0, {*range(len(first_page)), *range(len(first_page) + dropped, len(steps))}
 
 
 def _read(verb: str, strings: list[str]) -> Action | None:
@@ -154,7 +156,7 @@ def _read(verb: str, strings: list[str]) -> Action | None:
     return None
 
 
-def _say(action: Action) -> str:
+def _format_action(action: Action) -> str:
     words: list[str | None]
     match action:
         case Click():
@@ -181,7 +183,7 @@ def _one_line(text: str) -> str:
 
 
 def _on_site(transcript: Transcript) -> bool:
-    """The first page decides, so that an episode keeps one prompt."""
+    """Whether the first page has a URL. Later pages are ignored, so an episode keeps one prompt."""
     return bool((transcript.steps[0] if transcript.steps else transcript).observation.url)
 
 
@@ -194,7 +196,7 @@ def _page_sizes(steps: Sequence[Step]) -> list[int]:
 
 
 def _first_kept(page_sizes: Sequence[int], limit: int) -> int:
-    """Each time that the pages pass the limit, the oldest go until half of it is left."""
+    """The index of the oldest page kept. Past the limit, pages are dropped to half of it."""
     first = size = 0
     for added in page_sizes:
         size += added
@@ -206,6 +208,7 @@ def _first_kept(page_sizes: Sequence[int], limit: int) -> int:
 
 
 def _valid_actions(transcript: Transcript) -> Iterator[Action]:
+    """The actions that a constrained model may choose from on the current page."""
     phrases = _phrases(transcript.instruction)
     for element in transcript.observation.elements:
         name = element.name
@@ -229,23 +232,26 @@ def _endings(transcript: Transcript) -> list[Finish]:
         return plain
     # Given the chance, a small model stops before it has sent its text, or before it has begun.
     if transcript.steps:
-        early = any(isinstance(action, Type) for action in transcript.steps[-1].turn.actions[-1:])
+        too_early = any(
+            isinstance(action, Type) for action in transcript.steps[-1].turn.actions[-1:]
+        )
     else:
-        early = not re.search("[?\N{FULLWIDTH QUESTION MARK}]", transcript.instruction)
-    return [] if early else plain + [Finish(answer=a) for a in _answers(transcript.observation)]
+        too_early = not re.search("[?\N{FULLWIDTH QUESTION MARK}]", transcript.instruction)
+    return [] if too_early else plain + [Finish(answer=a) for a in _answers(transcript.observation)]
 
 
 def _phrases(instruction: str) -> list[str]:
-    """What may be typed: the instruction's quotations or, if it has none, runs of its words."""
+    """The texts that may be typed: the instruction's quotations, or else its short phrases."""
     if quoted := re.findall(r'["“]([^"“”]+)["”]', instruction):
         return quoted[:MAX_PHRASES]
     words = instruction.split()[:MAX_PHRASES]
-    runs = (words[i : i + length] for length in (1, 2, 3) for i in range(len(words) - length + 1))
-    return [phrase for run in runs if (phrase := " ".join(run).strip(".,;:!?"))][:MAX_PHRASES]
+    ngrams = (words[i : i + n] for n in (1, 2, 3) for i in range(len(words) - n + 1))
+    phrases = (" ".join(ngram).strip(".,;:!?") for ngram in ngrams)
+    return [phrase for phrase in phrases if phrase][:MAX_PHRASES]
 
 
 def _answers(observation: Observation) -> Iterator[str]:
-    """A sentence at a time, so that a check cannot be passed by quoting the whole page."""
+    """The page's sentences, each a possible answer. Quoting a whole page could pass any check."""
     for element in observation.elements:
         text = element.name if element.role == "text" else element.value
         for sentence in re.split(r"(?<=[.!?]) (?=[A-Z])|(?<=\N{IDEOGRAPHIC FULL STOP})", text):

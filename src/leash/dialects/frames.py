@@ -1,7 +1,7 @@
-"""How a model sees the screen: the image it is sent, and the numbers it points with.
+"""Coordinate frames: the size of the image a model is sent, and the coordinates it replies in.
 
-Everything follows from `Observation.screen` and never from the screenshot's own size, so a
-HiDPI capture moves no click.
+Everything follows from `Observation.screen` and never from the screenshot's own size, so a HiDPI
+capture moves no click.
 """
 
 import math
@@ -13,10 +13,12 @@ from leash.observation import Size
 Point = tuple[int, int]
 
 OVERSHOOT = 0.02
-"""A point this share of the screen past an edge means the edge. One further out is a mistake."""
+"""A point up to this share of the screen past an edge is moved to it. Any further is an error."""
 
 
 class Frame(ABC):
+    """A mapping between screen pixels and a model's coordinates."""
+
     @abstractmethod
     def image_size(self, screen: Size) -> Size: ...
 
@@ -35,7 +37,7 @@ class Frame(ABC):
 
 @dataclass(frozen=True)
 class Resized(Frame):
-    """Pixels of an image whose sides are multiples of the vision encoder's patch."""
+    """Coordinates in pixels of an image resized to multiples of the vision encoder's patch size."""
 
     factor: int
     min_pixels: int
@@ -54,7 +56,6 @@ class Resized(Frame):
 
     def to_model(self, x: int, y: int, screen: Size) -> tuple[float, float]:
         width, height = self.image_size(screen)
-        x, y = clamp(x, y, screen)
         return round(x * width / screen[0]), round(y * height / screen[1])
 
     def _pixels(self, x: float, y: float, screen: Size) -> tuple[float, float]:
@@ -63,10 +64,9 @@ class Resized(Frame):
 
 
 class Grid(Resized):
-    """From 0 to 999 along each side, whatever the image's size."""
+    """Coordinates from 0 to 999 along each side, whatever the image's size."""
 
     def to_model(self, x: int, y: int, screen: Size) -> tuple[float, float]:
-        x, y = clamp(x, y, screen)
         return round((x + 0.5) * 999 / screen[0]), round((y + 0.5) * 999 / screen[1])
 
     def _pixels(self, x: float, y: float, screen: Size) -> tuple[float, float]:
@@ -75,13 +75,12 @@ class Grid(Resized):
 
 @dataclass(frozen=True)
 class Fractions(Frame):
-    """From 0 to 1 along each side. Larger numbers are pixels."""
+    """Coordinates from 0 to 1 along each side. Larger numbers are read as pixels."""
 
     def image_size(self, screen: Size) -> Size:
         return screen
 
     def to_model(self, x: int, y: int, screen: Size) -> tuple[float, float]:
-        x, y = clamp(x, y, screen)
         return round(x / screen[0], 4), round(y / screen[1], 4)
 
     def _pixels(self, x: float, y: float, screen: Size) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The allow-list: each function that a model may name, with the action that it stands for."""
+"""The allow-list of functions that a model may call, and the actions that each stands for."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,16 +11,18 @@ from leash.dialects.values import View
 
 DEFAULT_WAIT_S = 20
 
-_COSMETIC = {"duration", "interval", "tween", "logScreenshot", "_pause"}
+_IGNORED_KEYWORDS = {"duration", "interval", "tween", "logScreenshot", "_pause"}
 
 
 @dataclass(frozen=True)
-class Calls:
-    """The methods take their arguments in pyautogui's order."""
+class AllowedCalls:
+    """Converts allowed calls to actions. Its methods take arguments in pyautogui's order."""
 
     view: View
 
-    def make(self, name: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> list[a.Action]:
+    def to_actions(
+        self, name: str, arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> list[a.Action]:
         allowed: dict[str, Callable[..., list[a.Action]]] = {
             "pyautogui.click": self._click,
             "pyautogui.leftClick": partial(self._named_click, 1, "left"),
@@ -50,15 +52,14 @@ class Calls:
         }
         if name not in allowed:
             raise ValueError(f"{name:.60} is not an allowed function")
+        keywords = {key: value for key, value in keywords.items() if key not in _IGNORED_KEYWORDS}
         try:
-            return allowed[name](
-                *arguments, **{k: v for k, v in keywords.items() if k not in _COSMETIC}
-            )
+            return allowed[name](*arguments, **keywords)
         except TypeError:
             raise ValueError(f"{name} does not take these arguments") from None
 
-    def _aim(self, x: Any, y: Any) -> dict[str, Any]:
-        return self.view.aim(x if y is None else [x, y])
+    def _position(self, x: Any, y: Any) -> dict[str, Any]:
+        return self.view.position(x if y is None else [x, y])
 
     def _click(
         self,
@@ -68,21 +69,21 @@ class Calls:
         _interval: Any = 0,
         button: Any = "left",
     ) -> list[a.Action]:
-        return [a.Click(**self._aim(x, y), count=clicks, button=values.button(button))]
+        return [a.Click(**self._position(x, y), count=clicks, button=values.button(button))]
 
     def _named_click(
         self,
         clicks: int,
-        usual: str,
+        default_button: str,
         x: Any = None,
         y: Any = None,
         _interval: Any = 0,
         button: Any = None,
     ) -> list[a.Action]:
-        return self._click(x, y, clicks, button=button or usual)
+        return self._click(x, y, clicks, button=button or default_button)
 
     def _move(self, x: Any, y: Any = None, _duration: Any = 0) -> list[a.Action]:
-        return [a.Move(**self.view.aim([x, y]))]
+        return [a.Move(**self.view.position([x, y]))]
 
     def _drag(
         self, x: Any, y: Any = None, _duration: Any = 0, button: Any = "left"
@@ -100,7 +101,7 @@ class Calls:
         return [*moves, a.Hold(down=down, button=values.button(button))]
 
     def _scroll(self, direction: str, clicks: Any, x: Any = None, y: Any = None) -> list[a.Action]:
-        return [values.scroll(direction, clicks, **self._aim(x, y))]
+        return [values.scroll(direction, clicks, **self._position(x, y))]
 
 
 def _write(message: Any = None, _interval: Any = 0, *, text: Any = None) -> list[a.Action]:
@@ -112,7 +113,7 @@ def _write(message: Any = None, _interval: Any = 0, *, text: Any = None) -> list
 def _press(
     keys: Any = None, presses: Any = 1, _interval: Any = 0, *, key: Any = None
 ) -> list[a.Action]:
-    """A list is pressed one key after another, unlike a hotkey's."""
+    """The keys of a list are pressed one after another, whereas a hotkey's are pressed together."""
     match key if keys is None else keys:
         case [only] | (str() | int() as only):
             return [a.Key(keys=values.chord(only), repeat=presses)]

@@ -1,4 +1,4 @@
-"""pyautogui source to actions. The source is only parsed, and never run."""
+"""Parses pyautogui source into actions. The source is never run."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from typing import Any
 
 from leash.actions import Action, Hold
 from leash.dialects import values
-from leash.dialects.pyautogui_calls import Calls
+from leash.dialects.pyautogui_calls import AllowedCalls
 from leash.dialects.values import MAX_ACTIONS, View
 
 _MODULES = ("pyautogui", "time", "computer")
@@ -26,20 +26,22 @@ _LOOSE_TEXT = re.compile(
 
 
 def read(source: str, view: View) -> Iterator[Action]:
-    """Calls on the allow-list with literal arguments, perhaps repeated or under a held key."""
+    """Parse allowed calls with literal arguments, which may be in a loop or under a held key."""
     try:
-        tree = values.python(textwrap.dedent(_TOKEN.sub(_mend, source)).strip())
+        tree = values.python(textwrap.dedent(_TOKEN.sub(_fix_line_breaks, source)).strip())
     except SyntaxError:
         if not (loose := _LOOSE_TEXT.fullmatch(source.strip())):
             raise
         inside = re.sub(r"""\\.|['"\n]""", _escape, loose[3])
         tree = values.python(f"{loose[1]}'{inside}')")
-    return _Reader(Calls(view)).block(tree.body)
+    return _Reader(AllowedCalls(view)).block(tree.body)
 
 
 @dataclass
 class _Reader:
-    calls: Calls
+    """Walks the statements of a code block, remembering the constants that it assigns."""
+
+    calls: AllowedCalls
     constants: dict[str, Any] = field(default_factory=dict)
 
     def block(self, statements: Sequence[ast.stmt]) -> Iterator[Action]:
@@ -58,11 +60,10 @@ class _Reader:
                 self.constants[x], self.constants[y] = self._value(value)
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(module), name), arguments, keywords)):
                 named = {str(keyword.arg): self._value(keyword.value) for keyword in keywords}
-                yield from self.calls.make(
-                    f"{module}.{name}", [*map(self._value, arguments)], named
-                )
+                positional = [self._value(argument) for argument in arguments]
+                yield from self.calls.to_actions(f"{module}.{name}", positional, named)
             case ast.For(ast.Name(counter), ast.Call(ast.Name("range"), [times], []), body, []):
-                # The body is read once, so nothing in it may depend on the pass.
+                # The body is read only once, so nothing in it may depend on the loop's counter.
                 self.constants.pop(counter, None)
                 once = list(islice(self.block(body), MAX_ACTIONS + 1))
                 for _ in range(self._value(times) if once else 0):
@@ -86,7 +87,7 @@ class _Reader:
             raise ValueError(f"{ast.unparse(node)!r:.60} is not a plain value") from None
 
 
-def _mend(token: re.Match[str]) -> str:
+def _fix_line_breaks(token: re.Match[str]) -> str:
     """Models write a line break as \\n between statements, and as itself inside a string."""
     if token["short"]:
         return token[0].replace("\\\n", "").replace("\n", "\\n")

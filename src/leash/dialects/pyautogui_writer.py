@@ -1,4 +1,4 @@
-"""Actions as pyautogui source."""
+"""Renders actions as pyautogui source."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from leash.dialects.values import View
 
 
 def write(action: a.Action, view: View) -> Iterator[str]:
-    """The lines that make the action. None, if pyautogui has nothing like it."""
+    """The lines that perform the action. There are none if pyautogui has no equivalent."""
     point = view.target(action) if isinstance(action, a.Pointing) else None
     at = {"x": point[0], "y": point[1]} if point else {}
     match action:
@@ -54,9 +54,7 @@ def write(action: a.Action, view: View) -> Iterator[str]:
             usual = action.seconds == DEFAULT_WAIT_S
             yield "computer.wait()" if usual else f"time.sleep({values.plain(action.seconds)})"
         case a.Finish():
-            answer = {"answer": action.answer} if action.answer else {}
-            status = "success" if action.success else "failure"
-            yield _line("terminate", status=status, **answer)
+            yield _line("terminate", **values.terminate_arguments(action))
         case a.CallUser():
             yield from write(a.Finish(success=False, answer=action.question), view)
 

@@ -1,4 +1,4 @@
-"""Qwen3-VL, Qwen3.5 and EvoCUA: a sentence, then a call to the `computer_use` tool."""
+"""The dialects of Qwen3-VL, Qwen3.5 and EvoCUA, which call the `computer_use` tool."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -56,6 +56,8 @@ _GRID = Grid(factor=32, min_pixels=65_536, max_pixels=13_107_200)
 
 @dataclass(frozen=True, kw_only=True)
 class Qwen(VisionDialect):
+    """A dialect whose replies are one sentence followed by a tool call, in JSON or in XML."""
+
     xml: bool = False
     _reminder = f"Reply with one complete <tool_call> to {tool_calls.TOOL}."
 
@@ -64,10 +66,8 @@ class Qwen(VisionDialect):
 
     def _write(self, summary: str, actions: Sequence[Action], view: View) -> str:
         calls = [call for action in actions for call in computer_use.write(action, view)]
-        written = map(
-            tool_calls.as_xml if self.xml else tool_calls.as_json, calls or [{"action": "wait"}]
-        )
-        return "\n".join([f"Action: {summary}", *written])
+        render = tool_calls.as_xml if self.xml else tool_calls.as_json
+        return "\n".join([f"Action: {summary}", *map(render, calls or [{"action": "wait"}])])
 
     def _follow_up(self, parts: tuple[str | Image, ...]) -> Message:
         if self.xml:

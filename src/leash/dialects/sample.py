@@ -61,18 +61,15 @@ def transcripts(dialect: str, problem: str, url: str = "") -> list[Transcript]:
 
 
 def digest(prompts: Iterable[Prompt], *limits: int) -> str:
-    """A hash of all that a model gets from the prompts, and of limits beyond the sample's reach."""
-    shown = [
-        [
-            [
-                (m.role, [p if isinstance(p, str) else p.size for p in m.parts])
-                for m in one.messages
-            ],
-            [one.plain, one.choices, one.stop, one.max_tokens],
-        ]
-        for one in prompts
+    """A hash of all that a model gets from the prompts, and of limits the sample never reaches."""
+    return short_hash(json.dumps([[_contents(prompt) for prompt in prompts], limits]))
+
+
+def _contents(prompt: Prompt) -> list[object]:
+    messages = [
+        (m.role, [p if isinstance(p, str) else p.size for p in m.parts]) for m in prompt.messages
     ]
-    return short_hash(json.dumps([shown, limits]))
+    return [messages, [prompt.plain, prompt.choices, prompt.stop, prompt.max_tokens]]
 
 
 def short_hash(text: str) -> str:

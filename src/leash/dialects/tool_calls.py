@@ -1,4 +1,4 @@
-"""Tool calls written into a reply, as JSON or as Qwen3.5's XML.
+"""Reads and writes the tool calls in a reply's text, as JSON or as Qwen3.5's XML.
 
 Both are read whichever was asked for, since models of these families slip from one to the other.
 """
@@ -30,9 +30,9 @@ _JSON = json.JSONDecoder(strict=False)
 
 def read(answer: str) -> Iterator[Arguments]:
     """Each call's arguments, with its "action" among them. A broken call raises `ValueError`."""
-    opening = _TAGGED if _TAGGED.search(answer) else _BARE
+    call_start = _TAGGED if _TAGGED.search(answer) else _BARE
     position = 0
-    while start := opening.search(answer, position):
+    while start := call_start.search(answer, position):
         reader = read_xml if answer.startswith("<function=", start.end()) else _read_json
         calls, position = reader(answer, start.end())
         yield from map(_arguments, calls)
@@ -48,7 +48,7 @@ def as_xml(arguments: Arguments) -> str:
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in arguments.items()
     }
-    # The XML has no escapes, so a value that would end itself can only be said in JSON.
+    # The XML has no escapes, so a value that contains a closing tag must be written as JSON.
     if any(_VALUE_END.search(f"\n{value}") for value in values.values()):
         return as_json(arguments)
     body = "".join(f"<parameter={name}>\n{value}\n</parameter>\n" for name, value in values.items())
@@ -56,6 +56,7 @@ def as_xml(arguments: Arguments) -> str:
 
 
 def read_xml(answer: str, position: int) -> tuple[list[Any], int]:
+    """Parse the XML call at `position`. Return it in a list, with the position after it."""
     if not (function := _FUNCTION.match(answer, position)):
         raise ValueError("a function tag is malformed")
     arguments, position = {}, function.end()
@@ -85,7 +86,7 @@ def _read_json(answer: str, position: int) -> tuple[list[Any], int]:
 def _decode(answer: str, position: int) -> tuple[Any, int]:
     with suppress(ValueError):
         return _JSON.raw_decode(answer, position)
-    # Only a closing tag proves that the call was not cut short, which makes it safe to mend.
+    # Only a closing tag proves that the call was not cut short, which makes it safe to fix.
     end = answer.find("</tool_call>", position)
     if end < 0:
         raise ValueError("a tool call is unfinished")

@@ -1,4 +1,4 @@
-"""UI-TARS 1.5: a thought, then calls that look like Python but need not be valid Python."""
+"""The dialect of UI-TARS 1.5."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -70,14 +70,17 @@ _ESCAPES = {"\\": "\\", "'": "'", '"': '"', "n": "\n", "t": "\t"}
 
 @dataclass(frozen=True, kw_only=True)
 class UiTars(VisionDialect):
+    """A dialect whose replies are a thought followed by calls that only resemble Python."""
+
+    action_line_is_call = True
     _reminder = "End with a line such as Action: click(start_box='(x,y)')."
 
-    def _opening(self, task: str, shown: str | Image, notes: str) -> list[Message]:
-        return [Message("user", ("".join(self._briefing(task)) + notes, shown))]
+    def _first_messages(self, task: str, screen: str | Image, notes: str) -> list[Message]:
+        return [Message("user", ("".join(self._instructions_and_task(task)) + notes, screen))]
 
     def _read(self, answer: str, view: View) -> Iterator[a.Action]:
-        for name, given in _calls(answer):
-            arguments = {_ARGUMENTS.get(key, key): value for key, value in given.items()}
+        for name, written in _calls(answer):
+            arguments = {_ARGUMENTS.get(key, key): value for key, value in written.items()}
             if name == "wait":
                 arguments.setdefault("duration", str(WAIT_S))
             yield computer_use.read({**arguments, "action": _ACTIONS.get(name, name)}, view)
@@ -88,7 +91,7 @@ class UiTars(VisionDialect):
 
 
 def _calls(answer: str) -> list[tuple[str, dict[str, str]]]:
-    """The calls after the last "Action:", without the chatter that comes between them."""
+    """The calls after the last "Action:", without any prose between them."""
     start = next(filter(None, (pattern.search(answer) for pattern in _FIRST)), None)
     calls: list[tuple[str, dict[str, str]]] = []
     call = start and _NEXT_CALL.match(answer, start.end())
@@ -122,7 +125,7 @@ def _arguments(answer: str, position: int) -> tuple[dict[str, str], int]:
 
 
 def _text(answer: str, quote: re.Match[str]) -> tuple[dict[str, str], int]:
-    """Text whose own quotes and line breaks are often not escaped, as in 'print('a')'."""
+    """Parse a text argument, whose quotes and line breaks are often unescaped: 'print('a')'."""
     end, quoted, depth = None, False, 0
     for token in _TEXT_TOKEN.finditer(answer, quote.end()):
         if token[0][0] == quote[1]:

@@ -1,4 +1,4 @@
-"""The arguments of an action, in the many shapes that models write them.
+"""Parses the arguments of an action from the many forms in which models write them.
 
 Everything here raises `ValueError`, which `VisionDialect.parse` turns into an unreadable reply.
 """
@@ -7,21 +7,12 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
+from leash import actions as a
 from leash._util import key_names
 from leash._util.text import paired
-from leash.actions import (
-    MAX_WAIT_S,
-    MAX_WHEEL_CLICKS,
-    Button,
-    Click,
-    Finish,
-    Pointing,
-    Scroll,
-    Wait,
-)
-from leash.dialects.frames import Frame, Point
+from leash.dialects.frames import Frame, Point, clamp
 from leash.errors import BadAction
 from leash.observation import Size
 
@@ -29,24 +20,16 @@ MAX_ACTIONS = 500
 DEFAULT_WHEEL_CLICKS = 5
 
 CLICKS = {
-    "left_click": Click(),
-    "right_click": Click(button="right"),
-    "middle_click": Click(button="middle"),
-    "double_click": Click(count=2),
-    "triple_click": Click(count=3),
+    "left_click": a.Click(),
+    "right_click": a.Click(button="right"),
+    "middle_click": a.Click(button="middle"),
+    "double_click": a.Click(count=2),
+    "triple_click": a.Click(count=3),
 }
 
 _NUMBER = re.compile(r"(?<![A-Za-z\d.])-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?")
-_BUTTONS: dict[str, Button] = {
-    "left": "left",
-    "primary": "left",
-    "right": "right",
-    "secondary": "right",
-    "middle": "middle",
-    "wheel": "middle",
-    "back": "back",
-    "forward": "forward",
-}
+_BUTTONS: dict[str, a.Button] = {name: name for name in get_args(a.Button)}
+_BUTTONS |= {"primary": "left", "secondary": "right", "wheel": "middle"}
 _DIRECTIONS = {"down": (1, 0), "up": (-1, 0), "right": (0, 1), "left": (0, -1)}
 _SUCCEEDED = {"success", "succeeded", "successful", "done", "complete", "completed", "true"}
 _FAILED = {"failure", "fail", "failed", "infeasible", "impossible", "error", "false"}
@@ -54,7 +37,7 @@ _FAILED = {"failure", "fail", "failed", "infeasible", "impossible", "error", "fa
 
 @dataclass(frozen=True)
 class View:
-    """A frame on one screen."""
+    """A coordinate frame applied to a screen of one size."""
 
     frame: Frame
     screen: Size
@@ -70,19 +53,21 @@ class View:
                 return self.frame.to_screen((left + right) / 2, (top + bottom) / 2, self.screen)
         raise ValueError(f"{written!r:.60} is not a point")
 
-    def aim(self, written: Any) -> dict[str, Any]:
-        """The fields of a `Pointing` action; with no point it stays where the pointer is."""
+    def position(self, written: Any) -> dict[str, Any]:
+        """The `x` and `y` fields of an action. With no point there are none: the pointer stays."""
         return {} if written is None else dict(zip("xy", self.read(written), strict=True))
 
     def write(self, x: int, y: int) -> tuple[float, float]:
-        return self.frame.to_model(x, y, self.screen)
+        """Convert a screen pixel to the model's coordinates, first moving it onto the screen."""
+        return self.frame.to_model(*clamp(x, y, self.screen), self.screen)
 
-    def target(self, action: Pointing) -> tuple[float, float] | None:
+    def target(self, action: a.Pointing) -> tuple[float, float] | None:
+        """The point that an action aims at, in the model's coordinates, if it has one."""
         return None if action.x is None or action.y is None else self.write(action.x, action.y)
 
 
 def python(source: str) -> ast.Module:
-    """The syntax tree, which is only ever looked at."""
+    """Parse source into a syntax tree, which is never executed."""
     # Models write "C:\data", and Python warns of the unknown escape.
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(source)
@@ -137,34 +122,41 @@ def modifiers(written: Any) -> tuple[str, ...]:
         return ()
 
 
-def button(written: Any) -> Button:
+def button(written: Any) -> a.Button:
     if found := _BUTTONS.get(text(written).strip().lower()):
         return found
     raise ValueError(f"there is no mouse button {written!r:.60}")
 
 
-def click_name(click: Click) -> str:
-    """The nearest of `CLICKS`."""
+def click_name(click: a.Click) -> str:
+    """The name of the entry in `CLICKS` that is closest to this click."""
     if click.button in ("right", "middle"):
         return f"{click.button}_click"
     return ("left_click", "double_click", "triple_click")[click.count - 1]
 
 
-def scroll(direction: Any, amount: Any, **fields: Any) -> Scroll:
-    """A negative amount goes against the direction, and no fraction of a click is lost."""
+def scroll(direction: Any, amount: Any, **fields: Any) -> a.Scroll:
+    """A scroll action. A negative amount reverses it, and a small one is at least one click."""
     if (signs := _DIRECTIONS.get(text(direction).strip().lower())) is None:
         raise ValueError(f"{direction!r:.60} is not up, down, left or right")
-    wanted = min(max(number(amount), -MAX_WHEEL_CLICKS), MAX_WHEEL_CLICKS)
+    wanted = min(max(number(amount), -a.MAX_WHEEL_CLICKS), a.MAX_WHEEL_CLICKS)
     clicks = round(wanted) or (wanted > 0) - (wanted < 0)
-    return Scroll(down=signs[0] * clicks, right=signs[1] * clicks, **fields)
+    return a.Scroll(down=signs[0] * clicks, right=signs[1] * clicks, **fields)
 
 
-def wait(seconds: Any) -> Wait:
-    return Wait(seconds=min(number(seconds), MAX_WAIT_S))
+def wait(seconds: Any) -> a.Wait:
+    return a.Wait(seconds=min(number(seconds), a.MAX_WAIT_S))
 
 
-def finish(status: Any, answer: Any) -> Finish:
+def finish(status: Any, answer: Any) -> a.Finish:
     word = str(status).strip(" \n\"'.").lower()
     if word not in _SUCCEEDED | _FAILED:
         raise ValueError(f"the status {status!r:.60} is neither success nor failure")
-    return Finish(success=word in _SUCCEEDED, answer="" if answer is None else paired(str(answer)))
+    answer = "" if answer is None else paired(str(answer))
+    return a.Finish(success=word in _SUCCEEDED, answer=answer)
+
+
+def terminate_arguments(action: a.Finish) -> dict[str, str]:
+    """The `status` and any `answer` that `finish` would read as this action."""
+    status = {"status": "success" if action.success else "failure"}
+    return status | ({"answer": action.answer} if action.answer else {})

@@ -1,7 +1,7 @@
-"""Which of the dom dialect's two prompts an episode, a bank or a policy belongs to.
+"""Tells which of the dom dialect's two prompts an episode, a bank or a policy was made with.
 
 The weak model's states differ between the two, so a stamp names one as its "variant". A model's own
-stamp has none, since the page decides.
+stamp has no variant, because the prompt depends on the page.
 """
 
 import re
@@ -17,14 +17,14 @@ _MINIWOB_ID = re.compile(r"[a-z0-9-]+-seed\d+")
 
 
 def stamp_at(stamp: Mapping[str, str], url: str) -> dict[str, str]:
-    """The stamp of an episode whose first page has this address, or none."""
+    """The stamp of an episode whose first page has this URL, which may be empty."""
     if stamp.get("dialect") != Dom.name:
         return dict(stamp)
     return {**stamp, "variant": "site" if url else "benchmark"}
 
 
 def stamp_from_ids(stamp: Mapping[str, str], task_ids: Collection[str]) -> dict[str, str]:
-    """The stamp of a bank or a policy. If it names no variant, its tasks may tell."""
+    """The stamp of a bank or a policy, with a missing variant inferred from its task ids."""
     if "variant" not in stamp and task_ids and all(map(_MINIWOB_ID.fullmatch, task_ids)):
         return stamp_at(stamp, "")
     return dict(stamp)
@@ -42,7 +42,7 @@ def check_page(policy: Policy, url: str) -> None:
 
 
 def check_tasks(policy: Policy, tasks: Iterable[Task]) -> None:
-    """`check_page` before any task is opened, for the tasks whose set-up tells their kind."""
+    """Run `check_page` before any task is opened, for tasks whose set-up shows the kind of page."""
     setups = [task.setup for task in tasks]
     if url := next((setup["url"] for setup in setups if setup.get("url")), None):
         check_page(policy, str(url))

@@ -1,5 +1,6 @@
-"""What the dialects of screenshot models share: history, reasoning and the way they fail."""
+"""The base class of the dialects for models that read screenshots."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from leash.actions import Action, Drag, Move, Select, Type, Wait
 from leash.dialects import released, sample
-from leash.dialects.base import require_whole, restate
+from leash.dialects.base import reject_surrogates, restate
 from leash.dialects.captions import caption
 from leash.dialects.frames import Frame
 from leash.dialects.values import MAX_ACTIONS, View
@@ -37,24 +38,32 @@ _THINK = re.compile(r"</?think(?:ing)?>")
 
 @dataclass(frozen=True)
 class Window:
-    """The latest items, up to `most`.
+    """A sliding window over the latest items, which holds at most `most` of them.
 
-    Old ones leave `block` at a time. In between, each prompt extends the one before it, and a
-    prefix cache has only the new screenshot to read.
+    Old items leave `block` at a time. Between those drops each prompt extends the previous one, so
+    a prefix cache has to prefill only the new screenshot.
     """
 
     most: int
     block: int
 
     def start(self, count: int) -> int:
-        return max(0, -((self.most - count) // self.block)) * self.block
+        """The index of the first item in the window, out of `count`."""
+        return max(0, math.ceil((count - self.most) / self.block)) * self.block
 
 
 _CAPTIONS = Window(most=120, block=60)
+_DIALECTS_WITHOUT_SUMMARY: set[str] = set()
+"""The names of dialects with `action_line_is_call`, since a turn holds only its dialect's name."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class VisionDialect(ABC):
+    """A dialect for screenshots, which builds the history and handles reasoning and bad replies.
+
+    A subclass supplies the reply format, as `_read`, `_write` and `_reminder`.
+    """
+
     name: str
     instructions: str
     """The system prompt. It may place the task itself, with {instruction}."""
@@ -65,7 +74,14 @@ class VisionDialect(ABC):
     max_tokens: int = 2048
     needs_screenshot = True
     lists_every_action: bool = False
-    """Whether those lines stay for ever, as for a strong model. It is not in the fingerprint."""
+    """Whether those lines are never dropped, as for a strong model. Not in the fingerprint."""
+
+    action_line_is_call = False
+    """Whether a reply's "Action:" line holds the call itself, rather than a sentence about it."""
+
+    def __post_init__(self) -> None:
+        if self.action_line_is_call:
+            _DIALECTS_WITHOUT_SUMMARY.add(self.name)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -88,18 +104,16 @@ class VisionDialect(ABC):
         steps = [*transcript.steps, Step(transcript.observation, pending, transcript.subgoal)]
         first, first_image = self.turns.start(len(steps)), self.images.start(len(steps))
         messages = []
-        for index in range(first, len(steps)):
-            shown = self._screen(steps[index], visible=index >= first_image)
+        for index, step in enumerate(steps[first:], first):
+            screen = self._screen(step, visible=index >= first_image)
             notes = "".join(_notes(steps, index))
             if index == first:
                 earlier = _earlier(steps[:first], whole=self.lists_every_action)
-                messages += self._opening(transcript.instruction, shown, earlier + notes)
+                messages += self._first_messages(transcript.instruction, screen, earlier + notes)
             else:
-                messages.append(self._follow_up((shown, notes) if notes else (shown,)))
+                messages.append(self._follow_up((screen, notes) if notes else (screen,)))
             if index < len(transcript.steps) or transcript.dropped:
-                reply = restate(self, steps[index]) or self.render(
-                    (), steps[index].observation.screen
-                )
+                reply = restate(self, step) or self.render((), step.observation.screen)
                 messages.append(Message("assistant", (reply,)))
         if transcript.dropped:
             messages.append(Message("user", (RECONSIDER,)))
@@ -140,12 +154,12 @@ class VisionDialect(ABC):
     @abstractmethod
     def _write(self, summary: str, actions: Sequence[Action], view: View) -> str: ...
 
-    def _opening(self, task: str, shown: str | Image, notes: str) -> list[Message]:
-        system, task_line = self._briefing(task)
-        parts = tuple(part for part in (shown, task_line + notes) if part)
+    def _first_messages(self, task: str, screen: str | Image, notes: str) -> list[Message]:
+        system, task_line = self._instructions_and_task(task)
+        parts = tuple(part for part in (screen, task_line + notes) if part)
         return [Message("system", (system,)), Message("user", parts)]
 
-    def _briefing(self, task: str) -> tuple[str, str]:
+    def _instructions_and_task(self, task: str) -> tuple[str, str]:
         """The instructions, and the line that gives the task unless they do."""
         if "{instruction}" in self.instructions:
             return self.instructions.replace("{instruction}", task), ""
@@ -161,14 +175,14 @@ class VisionDialect(ABC):
 
     def _answer(self, answer: str, view: View) -> list[Action]:
         actions = list(islice(self._read(answer, view), MAX_ACTIONS + 1))
-        if not 0 < len(actions) <= MAX_ACTIONS:
-            raise ValueError(
-                f"it has over {MAX_ACTIONS} actions" if actions else "it has no action"
-            )
+        if not actions:
+            raise ValueError("it has no action")
+        if len(actions) > MAX_ACTIONS:
+            raise ValueError(f"it has over {MAX_ACTIONS} actions")
         words = " ".join(str(value) for action in actions for _, value in action)
         if len(_THINK.findall(answer)) > len(_THINK.findall(words)):
             raise ValueError("its reasoning never ends")
-        require_whole(actions)
+        reject_surrogates(actions)
         return _join_drags(actions)
 
 
@@ -191,11 +205,10 @@ def _earlier(steps: Sequence[Step], *, whole: bool) -> str:
 
 
 def _summary(step: Step, *, whole: bool) -> str:
-    """The model's own line about its action, which says more than coordinates can."""
+    """One line about a step. The model's own is preferred, as it says more than a caption can."""
     answer = _THINK.split(step.turn.reply)[-1]
     own = re.search(r"^(?:## )?Action:\s*([^\s<#`].{0,200})", answer, re.MULTILINE)
-    # UI-TARS puts the call itself on that line.
-    if own and step.turn.actions and step.turn.dialect != "ui-tars":
+    if own and step.turn.actions and step.turn.dialect not in _DIALECTS_WITHOUT_SUMMARY:
         return own[1]
     return caption([step.observation.ground(action) for action in step.turn.actions], whole=whole)
 
