@@ -80,7 +80,7 @@ def load(model, options):
 
 def any_gate(backend):
     """What a decision costs depends on the width alone, not on what the policy learnt."""
-    rng, width, bank = np.random.default_rng(0), backend.network.head.shape[1], leash.Bank()
+    rng, width, bank = np.random.default_rng(0), backend.runner.head.shape[1], leash.Bank()
     for task in range(60):
         states = rng.normal(task % 2, size=(4, width))
         bank.add(task=str(task), query=states[0], steps=states[1:], passed=bool(task % 2))
@@ -88,11 +88,11 @@ def any_gate(backend):
 
 
 def summary(backend, watch, differences):
-    network = backend.network
-    states = torch.zeros(1, 64, network.head.shape[1], dtype=network.dtype, device=network.device)
+    runner = backend.runner
+    states = torch.zeros(1, 64, runner.head.shape[1], dtype=runner.dtype, device=runner.device)
 
     def capture():
-        network._keep(None, None, states)
+        runner._on_final_norm(None, None, states)
         return states[0, -1].float().cpu().numpy().copy()
 
     means, capture_s = watch.means(), timeit.timeit(capture, number=200) / 200
@@ -106,7 +106,7 @@ def summary(backend, watch, differences):
         "worst_state_difference": max(differences),
         "model": backend.name,
         "dtype": backend.stamp["dtype"],
-        "device": str(network.device),
+        "device": str(runner.device),
     }
 
 
@@ -134,7 +134,7 @@ async def text(options):
     backend, dialect, watch = load(TEXT_MODEL, options), leash.dialects.get("dom"), Stopwatch()
     blind = load(TEXT_MODEL, options)
     blind.states = False
-    stock, gate, differences = peers.Stock(TEXT_MODEL, backend.network), any_gate(backend), []
+    stock, gate, differences = peers.Stock(TEXT_MODEL, backend.runner), any_gate(backend), []
     episodes = defaultdict(list)
     async with AsyncExitStack() as stack:
         others = {"leash_without_states": blind}
@@ -154,7 +154,7 @@ async def text(options):
                 await watch.time("gate", gate.step, reply.state, reply.logprob)
                 for name, other in sessions.items():
                     await watch.time(name, other.generate, prompt)
-                tokens = backend.network.vocabulary.encode(reply.text)
+                tokens = backend.runner.tokenizer.encode(reply.text)
                 state = await watch.time("stock", stock.text_step, prompt, tokens)
                 await watch.time("stock_cached", stock.cached_text_step, prompt, tokens)
                 differences.append(difference(reply.state, state))
@@ -167,16 +167,16 @@ async def text(options):
 
 
 async def screenshots(options, model=VISION_MODEL, new_tokens=48):
-    # Small and random models repeat themselves, which would flatter the guessing of tokens.
-    FusedKVCache.lookahead = 1
+    # Small and random models repeat themselves, which would flatter speculative decoding.
+    FusedKVCache.max_draft_tokens = 1
     backend, watch, rng = load(model, options), Stopwatch(), random.Random(options.seed)
-    network, four = backend.network, Window(most=4, block=2)
+    runner, four = backend.runner, Window(most=4, block=2)
     dialect = replace(
         leash.dialects.get("qwen3-vl"), images=four, turns=four, max_tokens=new_tokens
     )
-    stock, gate, session = peers.Stock(model, network), any_gate(backend), backend.session()
+    stock, gate, session = peers.Stock(model, runner), any_gate(backend), backend.session()
     transcript, differences, written = Transcript(workloads.desktop(rng)), [], []
-    variants = peers.attention_variants(network.device)
+    variants = peers.attention_variants(runner.device)
     for step in range(-2, options.steps):  # Two steps fill the history and warm everything up.
         if step == 0:
             watch, differences, written = Stopwatch(), [], []
@@ -187,7 +187,7 @@ async def screenshots(options, model=VISION_MODEL, new_tokens=48):
         await watch.time("gate", gate.step, reply.state, reply.logprob)
         # The session's own tokens, since decoded text may tokenise differently.
         cache = backend.caches.take(session)
-        given, tokens = session._lay_out(prompt, cache), cache.context._tokens
+        given, tokens = session._encode_prompt(prompt, cache), cache.sequence._tokens
         backend.caches.put(session, cache)
         for name, kernels in variants.items():
             with sdpa_kernel(kernels):
@@ -203,7 +203,7 @@ async def screenshots(options, model=VISION_MODEL, new_tokens=48):
         "new_tokens": np.mean([usage.output_tokens for usage in written]),
         "decode_share_of_bandwidth": read
         / sum(watch.seconds["decode"])
-        / peers.bandwidth(network.device),
+        / peers.bandwidth(runner.device),
     }
 
 
@@ -233,7 +233,7 @@ async def memory(options):
     }
 
 
-WORKLOADS = {"text": text, "screenshots": screenshots, "memory": memory, "8b": eight_billion}
+WORKLOADS = {"text": text, "screenshots": screenshots, "new_kv_cache": memory, "8b": eight_billion}
 
 
 def main():

@@ -81,7 +81,7 @@ KINDS = {
         },
     ),
 }
-SEEING = [kind for kind, (_, tower) in KINDS.items() if tower]
+VISION_KINDS = [kind for kind, (_, tower) in KINDS.items() if tower]
 
 
 class TinyModel:

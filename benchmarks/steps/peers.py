@@ -19,11 +19,11 @@ from leash.models.tokens import shared_length
 class Stock:
     """`generate(output_hidden_states=True)`, made to write leash's reply and then to end."""
 
-    def __init__(self, name, network):
-        kind = hf.AutoModelForImageTextToText if network.vision_encoder else hf.AutoModelForCausalLM
-        self.model = kind.from_pretrained(name, dtype=network.dtype).to(network.device)
+    def __init__(self, name, runner):
+        kind = hf.AutoModelForImageTextToText if runner.vision_encoder else hf.AutoModelForCausalLM
+        self.model = kind.from_pretrained(name, dtype=runner.dtype).to(runner.device)
         self.tokenizer = hf.AutoTokenizer.from_pretrained(name)
-        self.processor = network.vision_encoder and AutoImageProcessor.from_pretrained(
+        self.processor = runner.vision_encoder and AutoImageProcessor.from_pretrained(
             name, backend="pil"
         )
         self.cache, self.cached = hf.DynamicCache(), ()

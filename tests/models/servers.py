@@ -56,8 +56,8 @@ def llama_server(tiny, folder, *flags):
         pytest.skip("llama-server is neither on PATH nor named in LLAMA_SERVER")
     write_gguf(tiny.model, tiny.tokenizer, folder / "tiny.gguf")
     if hasattr(tiny.model.config, "vision_config"):
-        write_projector(tiny.model, folder / "eyes.gguf")
-        flags = (*flags, "--mmproj", "eyes.gguf")
+        write_projector(tiny.model, folder / "mmproj.gguf")
+        flags = (*flags, "--mmproj", "mmproj.gguf")
     command = [program, "-m", "tiny.gguf", "--host", "127.0.0.1", "--port", "0", "-t", "1", *flags]
     log = folder / "llama.log"
     with (

@@ -71,8 +71,8 @@ def forward(tiny, prompt, reply=""):
         ]
         text = "".join(f"<|im_start|>{role}\n{said}<|im_end|>\n" for role, said in turns)
         text += "<|im_start|>assistant\n"
-    pictures = [image.pixels() for image in prompt.images]
-    states = tiny.states(tiny.embed(tiny.encode(text + reply), pictures))
+    images = [image.pixels() for image in prompt.images]
+    states = tiny.states(tiny.embed(tiny.encode(text + reply), images))
     return states[-1].numpy(), tiny.logprobs(states[-len(tiny.encode(reply)) - 1 :])
 
 

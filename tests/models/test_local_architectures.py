@@ -16,7 +16,7 @@ from leash.models.local import LocalBackend, cuda_graphs
 from leash.models.local.vision import NemotronVisionEncoder
 from leash.models.settings import LocalSettings
 from leash.prompt import Message, Prompt
-from tests.tiny_models import CUE, KINDS, SEEING, distance, screenshot, tiny_model
+from tests.tiny_models import CUE, KINDS, VISION_KINDS, distance, screenshot, tiny_model
 
 SYSTEM = Message("system", ("Use the computer.",))
 
@@ -45,7 +45,7 @@ def small_screens_stay_small(monkeypatch):
 @pytest.fixture
 def screen(kind):
     def message(seed, size=(128, 64)):
-        shown = screenshot(seed, size) if kind in SEEING else f"Page {seed} of {size}."
+        shown = screenshot(seed, size) if kind in VISION_KINDS else f"Page {seed} of {size}."
         return Message("user", ("Screen: ", shown, "Go on."))
 
     return message
@@ -130,7 +130,7 @@ WORDS = st.text("ab", max_size=5)
 @settings(max_examples=25)
 @given(requests=st.lists(st.tuples(WORDS, st.lists(WORDS, max_size=8) | WORDS), max_size=5))
 def test_no_order_of_requests_confuses_the_cache(backend, tiny, requests):
-    """Two letters make prompts, replies and guesses that keep running into one another."""
+    """Two letters make prompts, replies and drafts that keep running into one another."""
     session = backend.session()
     for text, answer in requests:
         prompt = Prompt((Message("user", ("a" + text,)),), plain=True, max_tokens=3)
@@ -147,18 +147,20 @@ def test_no_order_of_requests_confuses_the_cache(backend, tiny, requests):
 @pytest.mark.parametrize("kind", ["qwen3_vl"], indirect=True)
 class TestFusedLayers:
     async def test_a_screenshot_is_encoded_once_and_let_go(self, backend, screen, monkeypatch):
-        seen, see = [], backend.network.vision_encoder.see
+        seen, encode = [], backend.runner.vision_encoder.encode
         monkeypatch.setattr(
-            backend.network.vision_encoder, "see", lambda i: seen.append(i) or see(i)
+            backend.runner.vision_encoder, "encode", lambda i: seen.append(i) or encode(i)
         )
         session = backend.session()
         for shown in [1], [1, 2], [2, 3, 3], [1]:
             await session.feed(chat(*map(screen, shown)))
         assert seen == [screenshot(seed) for seed in (1, 2, 3, 1)]
 
-    async def test_guessing_saves_passes_and_changes_no_token(self, backend, tiny, monkeypatch):
-        passes, run = [], backend.network.run
-        monkeypatch.setattr(backend.network, "run", lambda *a: passes.append(a) or run(*a))
+    async def test_speculative_decoding_saves_passes_and_changes_no_token(
+        self, backend, tiny, monkeypatch
+    ):
+        passes, run = [], backend.runner.forward
+        monkeypatch.setattr(backend.runner, "forward", lambda *a: passes.append(a) or run(*a))
         prompt = replace(chat(Message("user", ("a" * 100,))), max_tokens=200)
         generation = await backend.session().generate(prompt)
         assert_greedy(generation, tiny, prompt)
@@ -167,12 +169,12 @@ class TestFusedLayers:
 
     async def test_recorded_passes_give_the_same_states(self, backend, tiny, screen, monkeypatch):
         """Without CUDA a trace stands in: it too keeps its first Python values and addresses."""
-        recorded, memory = [], backend.network.memory
+        recorded, new_kv_cache = [], backend.runner.new_kv_cache
         record = cuda_graphs.record if torch.cuda.is_available() else lambda work: make_fx(work)()
         monkeypatch.setattr(
             cuda_graphs, "record", lambda work: recorded.append(work) or record(work)
         )
-        monkeypatch.setattr(backend.network, "memory", lambda: memory(graphs=True))
+        monkeypatch.setattr(backend.runner, "new_kv_cache", lambda: new_kv_cache(graphs=True))
         session, history = backend.session(), [screen(1)]
         for filler in "Go.", "word " * 200:  # The second outgrows the cache, which moves it.
             history.append(Message("user", (filler,)))

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from leash.models.local import LocalBackend
 from leash.models.settings import LocalSettings
 from leash.prompt import Message, Prompt
-from tests.tiny_models import SEEING, distance, screenshot, tiny_model
+from tests.tiny_models import VISION_KINDS, distance, screenshot, tiny_model
 
 MIB = 2**20
 
@@ -43,7 +43,7 @@ async def is_cached(session, prompt):
 @pytest.mark.parametrize("kind", ["llama", "mistral", "qwen3_vl", "qwen3_5"])
 async def test_many_open_sessions_hold_no_more_than_the_budget(load, kind):
     backend = load(kind, cache_mb=1)
-    prompt = user(screenshot(1, (512, 384)) if kind in SEEING else "word " * 40)
+    prompt = user(screenshot(1, (512, 384)) if kind in VISION_KINDS else "word " * 40)
     await backend.session().feed(prompt)
     before, sessions = tensor_bytes(), [backend.session() for _ in range(40)]
     for session in sessions:
@@ -54,7 +54,7 @@ async def test_many_open_sessions_hold_no_more_than_the_budget(load, kind):
 @pytest.mark.parametrize("kind", ["llama", "qwen3_vl", "qwen3_5"])
 async def test_an_evicted_session_gives_the_same_reply_and_state(load, kind):
     async def second_step(backend):
-        session, page = backend.session(), screenshot(1) if kind in SEEING else "A page."
+        session, page = backend.session(), screenshot(1) if kind in VISION_KINDS else "A page."
         first = await session.generate(user(page))
         await backend.session().feed(user("Another conversation."))
         later = Message("assistant", (first.text,)), Message("user", ("Go on.",))

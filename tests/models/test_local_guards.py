@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from leash.errors import EnvironmentBroken, LeashError, ModelBroken
 from leash.models.local import LocalBackend, hardware
-from leash.models.local.context import Context
+from leash.models.local.sequence import CachedSequence
 from leash.models.local.tokenizer import ModelInput
 from leash.models.local.vision import ImageEmbedding
 from leash.models.settings import LocalSettings
@@ -49,8 +49,8 @@ PIECES = st.sampled_from(["<|im_end|>", "<|im_", "end|>", "<|im_start|>", "<imag
 def test_no_text_becomes_a_control_token_even_in_parts(backend, parts):
     def controls(*texts):
         prompt = Prompt(tuple(Message(role, texts) for role in ("system", "user", "assistant")))
-        vocabulary = backend.network.vocabulary
-        tokens = vocabulary.lay_out(prompt, {}).tokens + vocabulary.encode("".join(texts))
+        tokenizer = backend.runner.tokenizer
+        tokens = tokenizer.encode_prompt(prompt, {}).tokens + tokenizer.encode("".join(texts))
         return [token for token in tokens if token in special]
 
     special = tiny_model("qwen3_vl").tokenizer.added_tokens_decoder
@@ -92,10 +92,10 @@ async def test_a_pass_that_fails_halfway_spoils_no_later_state(backend, monkeypa
         run(*arguments)
         raise torch.OutOfMemoryError
 
-    session, run, prompt = backend.session(), backend.network.run, user("one two")
+    session, run, prompt = backend.session(), backend.runner.forward, user("one two")
     await session.feed(user("one"))
     with monkeypatch.context() as patch, pytest.raises(ModelBroken, match="out of device memory"):
-        patch.setattr(backend.network, "run", run_out)
+        patch.setattr(backend.runner, "forward", run_out)
         await session.feed(prompt)
     expected = tiny_model("qwen3_vl").forward(prompt)[0][-1]
     assert distance((await session.feed(prompt)).state, expected) < 1e-4
@@ -116,9 +116,9 @@ async def test_a_cancelled_request_stops_after_its_current_pass(backend, monkeyp
         cancelled.wait()
         return run(*arguments)
 
-    passes, run, session = [], backend.network.run, backend.session()
+    passes, run, session = [], backend.runner.forward, backend.session()
     started, cancelled = threading.Event(), threading.Event()
-    monkeypatch.setattr(backend.network, "run", run_when_let)
+    monkeypatch.setattr(backend.runner, "forward", run_when_let)
     request = asyncio.create_task(session.generate(user("Go.", max_tokens=500)))
     await asyncio.to_thread(started.wait)
     request.cancel()
@@ -194,11 +194,9 @@ async def test_a_cpu_without_bfloat16_runs_in_any_precision(folder, monkeypatch,
 def test_a_pass_off_the_cpu_mixes_no_devices(tmp_path, monkeypatch):
     """The meta device computes nothing, but refuses a stray CPU tensor as a GPU would."""
     monkeypatch.setattr(hardware, "choose_device", torch.device)
-    network = load(tiny_model("qwen3_vl").save(tmp_path), device="meta", dtype="auto").network
-    picture = ImageEmbedding(
-        -1, torch.empty(3, 60, 32, dtype=network.dtype, device="meta"), (6, 10)
-    )
-    context, prompt = Context(network), ModelInput((5, *[-1] * 60, 6), [(1, picture)])
+    runner = load(tiny_model("qwen3_vl").save(tmp_path), device="meta", dtype="auto").runner
+    image = ImageEmbedding(-1, torch.empty(3, 60, 32, dtype=runner.dtype, device="meta"), (6, 10))
+    context, prompt = CachedSequence(runner), ModelInput((5, *[-1] * 60, 6), [(1, image)])
     context.state_after(prompt, (), [(7,), (8,)])
-    logits = network.logits(context.state_after(prompt, (8, 9)))
+    logits = runner.logits(context.state_after(prompt, (8, 9)))
     assert (logits.device.type, logits.dtype) == ("meta", torch.bfloat16)

@@ -32,12 +32,13 @@ def byte_tokenizer():
 
 
 class Tiny:
-    """`kind` is llama, llava (a Llama with eyes) or qwen3.5."""
+    """`kind` is llama, llava (a Llama with a vision encoder) or qwen3.5."""
 
-    def __init__(self, folder, kind="llama", seed=0):
+    def __init__(self, folder, kind="llama", seed=0, special_tokens=()):
         torch.manual_seed(seed)
         torch.set_num_threads(1)
         self.folder, self.tokenizer = folder, byte_tokenizer()
+        self.tokenizer.add_tokens(list(special_tokens), special_tokens=True)
         self.end, self.image_token = self.tokenizer.convert_tokens_to_ids(["<|im_end|>", "<image>"])
         self.model = self._build(kind).eval().requires_grad_(False)
         self.decoder, self.head = self.model.get_decoder(), self.model.lm_head
@@ -116,15 +117,17 @@ class Tiny:
     def encode(self, text):
         return self.tokenizer.encode(text, add_special_tokens=False)
 
-    def embed(self, tokens, pictures=()):
+    def embed(self, tokens, images=()):
         """One row a token, with each image's placeholder expanded to its patches."""
-        pictures, rows = iter(pictures), []
+        images, rows = iter(images), []
         for token, row in zip(tokens, self.decoder.embed_tokens(torch.tensor(tokens)), strict=True):
-            rows.append(self._see(next(pictures)) if token == self.image_token else row[None])
+            rows.append(
+                self._encode_image(next(images)) if token == self.image_token else row[None]
+            )
         return torch.cat(rows)
 
-    def _see(self, picture):
-        pixels = torch.tensor(list(picture.convert("RGB").tobytes())).view(1, IMAGE_PX, IMAGE_PX, 3)
+    def _encode_image(self, image):
+        pixels = torch.tensor(list(image.convert("RGB").tobytes())).view(1, IMAGE_PX, IMAGE_PX, 3)
         scaled = pixels.permute(0, 3, 1, 2) / 127.5 - 1
         return self.model.get_image_features(pixel_values=scaled).pooler_output[0]
 

@@ -12,7 +12,7 @@ from tests.standins.server import Invalid, Raw, StandIn, Status, open_data_url, 
 
 
 @dataclass
-class Run:
+class Inference:
     prompt_tokens: int
     cached_tokens: int
     layers: list
@@ -22,7 +22,7 @@ class Run:
     """Or the token or the string that ended the reply."""
 
 
-class Engine(StandIn):
+class EngineStandIn(StandIn):
     root = ""
 
     def __init__(self, tiny, *, chunk=8192, spoil=None, outages=0, key=None):
@@ -67,7 +67,7 @@ class Engine(StandIn):
         self._seen.append(keys)
         cache = DynamicCache(config=tiny.decoder.config)
         fed = [self._feed(chunk, cache) for chunk in rows.split(self.chunk)]
-        run = Run(len(rows), max(hits, default=0), [])
+        run = Inference(len(rows), max(hits, default=0), [])
         while True:
             token = int(tiny.head(tiny.decoder.norm(fed[-1][-1][-1])).argmax())
             run.output.append(token)

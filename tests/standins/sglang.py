@@ -1,10 +1,10 @@
 """SGLang 1.0.1's /generate, as its tokenizer manager and scheduler answer it."""
 
-from tests.standins.engine import Engine, only
+from tests.standins.engine import EngineStandIn, only
 from tests.standins.server import Raw, Status, require
 
 
-class SGLangServer(Engine):
+class SGLangServer(EngineStandIn):
     provider = "sglang"
     path = "/generate"
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from tests.standins.engine import Engine, only
+from tests.standins.engine import EngineStandIn, only
 from tests.standins.server import Status, require
 
 WRITE_DELAY_S = 0.01
 
 
-class VllmServer(Engine):
+class VllmServer(EngineStandIn):
     provider = "vllm"
     path = "/inference/v1/generate"
 

@@ -1,4 +1,4 @@
-"""Backends that return text together with hidden states."""
+"""The model backends, which return text together with hidden states."""
 
 from leash import dialects
 from leash.errors import needs_extra
@@ -7,6 +7,7 @@ from leash.models.weak_model import WeakModel
 
 
 async def load(settings: WeakSettings) -> WeakModel:
+    """Load the weak model that the settings name, in this process or from its server."""
     dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
     if settings.backend != "transformers":
         with needs_extra("weak-server"):

@@ -1,4 +1,4 @@
-"""The [weak] section, and what [strong] shares with it."""
+"""The [weak] section of the configuration, and the settings that [strong] shares with it."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from leash.errors import LeashError
 
 
 class LocalSettings(Settings):
-    """How a model runs inside this process."""
+    """The settings of a model that runs inside this process."""
 
     model: str
     """A name on the Hugging Face hub, or a folder."""
@@ -26,7 +26,7 @@ class LocalSettings(Settings):
     dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
     """By default bfloat16, where the hardware has it."""
     threads: int | None = Field(None, ge=1)
-    """For each request on a CPU: one unless set. Episodes share out the remaining cores."""
+    """The threads for each request on a CPU: one unless set. Episodes share the other cores."""
     cache_mb: int | None = Field(None, ge=0)
     """The MiB that idle conversations' KV caches and encoded images may take. By default 4,096,
     or on CUDA a quarter of the memory that is free once the model is loaded."""
@@ -35,7 +35,7 @@ class LocalSettings(Settings):
 
 
 class ModelSettings(LocalSettings):
-    """A model that may be behind a server. Runs store this, so it never holds a key."""
+    """The settings of a model that may be on a server. Runs store them, so they hold no key."""
 
     base_url: str | None = None
     api_key_env: str | None = None
@@ -84,9 +84,11 @@ class ModelSettings(LocalSettings):
 
 
 class WeakSettings(ModelSettings):
+    """The settings of the weak model and its backend."""
+
     backend: Literal["transformers", "sglang", "vllm", "llamacpp"] = "transformers"
     timeout_s: float = Field(300, gt=0)
-    """For one request to the server."""
+    """The time allowed for one request to the server."""
     states_dir: Path | None = None
     """vLLM's shared_storage_path, if that folder has another path on this machine."""
 

@@ -1,4 +1,4 @@
-"""The weak model: a backend together with the dialect that it is spoken to in."""
+"""The weak model, as the episode loop receives it."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,13 @@ from leash.protocols import Dialect, WeakBackend
 
 @dataclass(frozen=True)
 class WeakModel:
+    """A backend together with the dialect in which it is prompted."""
+
     backend: WeakBackend
     dialect: Dialect
 
     @property
     def stamp(self) -> dict[str, str]:
-        """A policy only holds for states made the way its bank's were."""
-        spoken = {"dialect": self.dialect.name, "prompt": self.dialect.fingerprint}
-        return {**self.backend.stamp, **spoken}
+        """Everything that the hidden states depend on. A policy is valid only for its own stamp."""
+        dialect = {"dialect": self.dialect.name, "prompt": self.dialect.fingerprint}
+        return {**self.backend.stamp, **dialect}

@@ -1,4 +1,4 @@
-"""A transformers model in this process."""
+"""The backend that runs a transformers model in this process."""
 
 from leash.models.local.backend import LocalBackend
 

@@ -1,4 +1,4 @@
-"""h0 and ht from somebody else's call of transformers' `generate`."""
+"""Captures the hidden states h0 and ht from the user's own call of transformers' `generate`."""
 
 import threading
 from dataclasses import dataclass, field
@@ -9,18 +9,25 @@ from torch import Tensor
 from transformers import DynamicCache, LogitsProcessorList
 
 from leash.errors import LeashError
-from leash.models.local.loading import find_final_norm, listed
+from leash.models.local.loading import find_final_norm, token_id_list
 from leash.models.local.transformers_cache import fork_cache
 from leash.prompt import State
 
 _EXTENDED = ("attention_mask", "token_type_ids", "mm_token_type_ids")
 _PER_TOKEN = ("input_ids", "position_ids", *_EXTENDED)
-_SEARCHES = ("assistant_model", "prompt_lookup_num_tokens", "assistant_early_exit", "use_mtp")
+_ASSISTED_OPTIONS = (
+    "assistant_model",
+    "prompt_lookup_num_tokens",
+    "assistant_early_exit",
+    "use_mtp",
+)
 _MEDIA = ("pixel_", "image_", "video_", "input_features", "mm_encoder_outputs")
 
 
 @dataclass(frozen=True)
 class Captured:
+    """One generated reply, with its hidden states."""
+
     tokens: list[int]
     """The reply, without its end-of-sequence token or padding."""
     h0: State = field(repr=False)
@@ -48,22 +55,22 @@ def capture(model: Any, input_ids: Tensor | None = None, **options: Any) -> list
     if options.get("attention_mask") is None:
         options["attention_mask"] = _infer_mask(model, options)
     _pad_left(options)
-    recorder = _StateCollector()
-    processors = LogitsProcessorList([*(options.pop("logits_processor", None) or ()), recorder])
-    with find_final_norm(model).register_forward_hook(recorder.keep):
+    collector = _StateCollector()
+    processors = LogitsProcessorList([*(options.pop("logits_processor", None) or ()), collector])
+    with find_final_norm(model).register_forward_hook(collector.on_final_norm):
         options |= {"logits_processor": processors, "return_dict_in_generate": True}
         output = model.generate(**options)
-        recorder.note_choice(output.sequences)
+        collector.record_logprob(output.sequences)
         start = options["input_ids"].shape[1]
         replies = [_trim(row, model, options) for row in output.sequences[:, start:].tolist()]
-        if start + max(map(len, replies)) not in recorder.states:
-            _read_last_token(model, options, output, recorder)
-    logprobs = torch.stack(recorder.logprobs, 1).cpu()
+        if start + max(map(len, replies)) not in collector.states:
+            _forward_last_token(model, options, output, collector)
+    logprobs = torch.stack(collector.logprobs, 1).cpu()
     return [
         Captured(
             tokens,
-            recorder.states[start][row].float().cpu().numpy(),
-            recorder.states[start + len(tokens)][row].float().cpu().numpy(),
+            collector.states[start][row].float().cpu().numpy(),
+            collector.states[start + len(tokens)][row].float().cpu().numpy(),
             float(logprobs[row, : len(tokens)].sum()) / max(len(tokens), 1),
         )
         for row, tokens in enumerate(replies)
@@ -71,16 +78,16 @@ def capture(model: Any, input_ids: Tensor | None = None, **options: Any) -> list
 
 
 class _StateCollector:
-    """Files each state under the number of tokens read, however many passes that took."""
+    """A forward hook and logits processor that stores each state by its sequence length."""
 
     def __init__(self) -> None:
         self.states: dict[int, Tensor] = {}
         self.logprobs: list[Tensor] = []
         self._latest: Tensor | None = None
-        self._offered: Tensor | None = None
+        self._distribution: Tensor | None = None
         self._thread = threading.get_ident()
 
-    def keep(self, _module: object, _inputs: object, output: Tensor) -> None:
+    def on_final_norm(self, _module: object, _inputs: object, output: Tensor) -> None:
         if threading.get_ident() == self._thread:
             self._latest = output[:, -1].clone()
 
@@ -91,14 +98,14 @@ class _StateCollector:
                 "state is missing. Use plain greedy decoding or sampling."
             )
         self.states[input_ids.shape[1]], self._latest = self._latest, None
-        self.note_choice(input_ids)
-        self._offered = scores.log_softmax(-1)
+        self.record_logprob(input_ids)
+        self._distribution = scores.log_softmax(-1)
         return scores
 
-    def note_choice(self, sequences: Tensor) -> None:
-        if self._offered is not None:
-            self.logprobs.append(self._offered.gather(1, sequences[:, -1:])[:, 0])
-        self._offered = None
+    def record_logprob(self, sequences: Tensor) -> None:
+        if self._distribution is not None:
+            self.logprobs.append(self._distribution.gather(1, sequences[:, -1:])[:, 0])
+        self._distribution = None
 
 
 def _setting(model: Any, options: dict[str, Any], name: str) -> Any:
@@ -107,7 +114,7 @@ def _setting(model: Any, options: dict[str, Any], name: str) -> Any:
     return next((value for value in values if value is not None), None)
 
 
-def _cached(options: dict[str, Any]) -> int:
+def _cached_length(options: dict[str, Any]) -> int:
     cache = options.get("cache", options.get("past_key_values"))
     return 0 if cache is None else int(cache.get_seq_length())
 
@@ -122,13 +129,13 @@ def _check(model: Any, options: dict[str, Any]) -> None:
             "and call leash.capture(model, **inputs)."
         )
     beams = _setting(model, options, "num_beams") or 1
-    if beams > 1 or any(_setting(model, options, name) for name in _SEARCHES):
+    if beams > 1 or any(_setting(model, options, name) for name in _ASSISTED_OPTIONS):
         raise LeashError(
             "Beam search and assisted decoding read tokens that are not in the reply, so their "
             "states cannot be told apart. Use greedy decoding or sampling."
         )
     mask = options.get("attention_mask")
-    if _cached(options) >= (tokens if mask is None else mask).shape[1]:
+    if _cached_length(options) >= (tokens if mask is None else mask).shape[1]:
         raise LeashError(
             "The cache already holds the whole prompt, so its last token would get no state. "
             "Crop the cache by one token, or pass none."
@@ -136,9 +143,9 @@ def _check(model: Any, options: dict[str, Any]) -> None:
 
 
 def _infer_mask(model: Any, options: dict[str, Any]) -> Tensor:
-    """As `generate` would: a padding token is padding unless it also ends turns."""
+    """The attention mask that `generate` would infer: it hides padding, unless that ends turns."""
     padding = _setting(model, options, "pad_token_id")
-    if padding is None or padding in listed(_setting(model, options, "eos_token_id")):
+    if padding is None or padding in token_id_list(_setting(model, options, "eos_token_id")):
         return torch.ones_like(options["input_ids"])
     return torch.ne(options["input_ids"], padding).long()
 
@@ -148,7 +155,7 @@ def _pad_left(options: dict[str, Any]) -> None:
     mask = options["attention_mask"]
     if mask[:, -1].all():
         return
-    if _cached(options) or not mask.any(1).all():
+    if _cached_length(options) or not mask.any(1).all():
         raise LeashError(
             "A prompt is empty, or padded on the right after a cache. Give every prompt a token, "
             "and tokenise with padding_side='left'."
@@ -160,7 +167,7 @@ def _pad_left(options: dict[str, Any]) -> None:
 
 
 def _trim(tokens: list[int], model: Any, options: dict[str, Any]) -> list[int]:
-    ends = listed(_setting(model, options, "eos_token_id"))
+    ends = token_id_list(_setting(model, options, "eos_token_id"))
     padding = _setting(model, options, "pad_token_id")
     tokens = tokens[: next((i for i, token in enumerate(tokens) if token in ends), None)]
     while tokens and tokens[-1] == padding:
@@ -168,12 +175,12 @@ def _trim(tokens: list[int], model: Any, options: dict[str, Any]) -> list[int]:
     return tokens
 
 
-def _read_last_token(
-    model: Any, options: dict[str, Any], output: Any, recorder: _StateCollector
+def _forward_last_token(
+    model: Any, options: dict[str, Any], output: Any, collector: _StateCollector
 ) -> None:
-    """Through `generate` again, which knows each model's way of numbering positions."""
+    """Get the last token's state by calling `generate` again, since it knows the positions."""
     sequences = output.sequences
-    copies, added = len(sequences) // len(options["input_ids"]), len(recorder.states)
+    copies, added = len(sequences) // len(options["input_ids"]), len(collector.states)
     again = {name: options[name] for name in _EXTENDED if options.get(name) is not None}
     for name, values in again.items():
         longer = torch.nn.functional.pad(values, (0, added), value=int(name == "attention_mask"))
@@ -187,5 +194,5 @@ def _read_last_token(
         **again | rest | plain,
         max_new_tokens=1,
         pad_token_id=_setting(model, options, "pad_token_id") or 0,
-        logits_processor=LogitsProcessorList([recorder]),
+        logits_processor=LogitsProcessorList([collector]),
     )

@@ -1,4 +1,4 @@
-"""CUDA graphs: a pass over a few tokens spends most of its time launching kernels."""
+"""CUDA graphs, which save the kernel launches that dominate a pass over a few tokens."""
 
 import threading
 from collections.abc import Callable
@@ -11,7 +11,7 @@ _RECORDING = threading.Lock()
 
 
 def record(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
-    """A way to run the kernels of `work` again, on whatever is then at the same addresses."""
+    """Capture `work` in a CUDA graph, and return a function that replays it on the same memory."""
     graph = torch.cuda.CUDAGraph()
     with _RECORDING, torch.cuda.graph(graph, capture_error_mode="thread_local"):
         output = work()
@@ -23,8 +23,8 @@ def record(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
     return replay
 
 
-class Replayed:
-    """A function of tensors whose shapes never change. Each result overwrites the last."""
+class GraphedFunction:
+    """A function of fixed-shape tensors, run as a CUDA graph. Each result overwrites the last."""
 
     def __init__(self, function: Callable[..., Tensor]) -> None:
         self._function = function
@@ -33,7 +33,7 @@ class Replayed:
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         if not self._inputs:
-            # The first call picks the kernels, and a shape that never returns is never recorded.
+            # The first call warms up the kernels, so a shape that occurs once is never recorded.
             self._inputs = [tensor.clone() for tensor in inputs]
             return self._function(*inputs)
         for fixed, tensor in zip(self._inputs, inputs, strict=True):

@@ -1,30 +1,32 @@
-"""Greedy decoding, free or among listed replies."""
+"""Greedy decoding, either free or constrained to listed replies, with speculative decoding."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby, takewhile
+from itertools import takewhile
 
 from torch import Tensor
 
-from leash.models.local.context import Context
+from leash.models.local.sequence import CachedSequence
 from leash.models.local.tokenizer import ModelInput
-from leash.models.tokens import TokenIds, shared_length
+from leash.models.tokens import TokenIds, branches, next_fork, shared_length
 
 Logits = Callable[[Tensor], Tensor]
 
-ECHO_TOKENS = 3
-SCORED_AT_ONCE = 64
+LOOKUP_NGRAM = 3
+SCORE_BATCH = 64
 
 
 @dataclass
 class Decoded:
+    """A reply's tokens, with their total log-probability and entropy."""
+
     tokens: TokenIds = ()
     logprob: float = 0.0
     entropy: float = 0.0
     """Sums over the tokens. A forced token adds nothing to either."""
     cut_off: bool = False
 
-    def count(self, logits: Tensor, chosen: Sequence[int]) -> None:
+    def add_logprobs(self, logits: Tensor, chosen: Sequence[int]) -> None:
         """Add the tokens chosen from these rows of logits to the sums."""
         logprobs = logits.float().log_softmax(-1)
         self.logprob += float(logprobs[range(len(chosen)), chosen].sum())
@@ -32,84 +34,76 @@ class Decoded:
 
 
 def choose(
-    context: Context,
+    sequence: CachedSequence,
     head: Tensor,
     prompt: ModelInput,
     choices: Iterable[TokenIds],
     *,
-    to_the_end: bool,
+    needs_state: bool,
 ) -> Decoded:
-    """The model is asked only where the choices part ways, and scores only the tokens on offer.
+    """Constrained decoding, which scores only the choices' tokens and only where they differ.
 
-    `to_the_end` says that the state of the reply's last token will be wanted too.
+    `needs_state` says that the state of the reply's last token will be wanted too.
     """
-    reply, left = Decoded(), sorted(set(choices))
+    reply, remaining = Decoded(), sorted(set(choices))
     while True:
-        reply.tokens = left[0][: shared_length(left)]
-        if reply.tokens == left[0]:
+        reply.tokens, candidates = next_fork(remaining)
+        if not candidates:
             return reply
-        guesses = _guesses(left, context.lookahead, to_the_end)
-        state = context.state_after(prompt, reply.tokens, guesses)
-        branches = _branches(left)
-        offered = [branch[0][len(reply.tokens)] for branch in branches]
-        logits = head[offered].float() @ state.float()
+        draft_tokens = _draft_tokens(remaining, sequence.max_draft_tokens, needs_state)
+        state = sequence.state_after(prompt, reply.tokens, draft_tokens)
+        logits = head[candidates].float() @ state.float()
         best = int(logits.argmax())
-        reply.count(logits[None], [best])
-        left = branches[best]
+        reply.add_logprobs(logits[None], [best])
+        remaining = branches(remaining)[best]
 
 
-def _branches(choices: list[TokenIds]) -> list[list[TokenIds]]:
-    """Sorted choices, grouped by their token at the first place where they differ."""
-    fork = shared_length(choices)
-    return [list(group) for _, group in groupby(choices, lambda run: run[fork : fork + 1])]
-
-
-def _guesses(choices: list[TokenIds], limit: int, to_the_end: bool) -> list[TokenIds]:
-    """The ways to the next forks, for as many levels as are each cheaper than the pass saved."""
+def _draft_tokens(choices: list[TokenIds], limit: int, needs_state: bool) -> list[TokenIds]:
+    """The paths to the next forks, level by level while a level has at most `limit` tokens."""
     root, level = shared_length(choices), [choices]
-    guesses: list[TokenIds] = []
+    draft_tokens: list[TokenIds] = []
     while level:
-        ways = [
+        paths = [
             (branch, range(shared_length(group) + 1, shared_length(branch) + 1))
             for group in level
-            for branch in _branches(group)
-            if to_the_end or len(branch) > 1
+            for branch in branches(group)
+            if needs_state or len(branch) > 1
         ]
-        if sum(len(ends) for _, ends in ways) > limit:
+        if sum(len(ends) for _, ends in paths) > limit:
             break
-        guesses += [branch[0][root:end] for branch, ends in ways for end in ends]
-        level = [branch for branch, _ in ways if len(branch) > 1]
-    return guesses
+        draft_tokens += [branch[0][root:end] for branch, ends in paths for end in ends]
+        level = [branch for branch, _ in paths if len(branch) > 1]
+    return draft_tokens
 
 
-def write(
-    context: Context,
+def generate(
+    sequence: CachedSequence,
     logits: Logits,
     prompt: ModelInput,
     *,
-    ends: set[int],
+    eos_tokens: set[int],
     stopped: Callable[[TokenIds], bool],
     max_tokens: int,
 ) -> Decoded:
-    """Replies echo earlier ones and the prompt, so what followed last time is read as a guess.
+    """Greedy decoding, sped up by prompt-lookup speculative decoding.
 
-    A guess saves passes if it is right, and never decides a token.
+    Replies repeat the prompt and earlier replies, so the tokens that last followed the current
+    n-gram are the draft. A right draft saves forward passes, and a draft never decides a token.
     """
     reply, tokens = Decoded(), prompt.tokens
-    # Where each few tokens last ended, for the guesses.
-    ended = {tokens[end - ECHO_TOKENS : end]: end for end in range(ECHO_TOKENS, len(tokens))}
+    # The position at which each n-gram last ended.
+    ngram_ends = {tokens[end - LOOKUP_NGRAM : end]: end for end in range(LOOKUP_NGRAM, len(tokens))}
     while len(reply.tokens) < max_tokens:
-        start = ended.get(tokens[-ECHO_TOKENS:], len(tokens))
-        ended[tokens[-ECHO_TOKENS:]] = len(tokens)
-        echo = tuple(
-            takewhile(lambda token: token >= 0, tokens[start : start + context.lookahead // 2])
-        )
-        guesses = [echo[: end + 1] for end in range(len(echo))]
-        scores = logits(context.state_after(prompt, reply.tokens, guesses)[None])
+        start = ngram_ends.get(tokens[-LOOKUP_NGRAM:], len(tokens))
+        ngram_ends[tokens[-LOOKUP_NGRAM:]] = len(tokens)
+        following = tokens[start : start + sequence.max_draft_tokens // 2]
+        draft = tuple(takewhile(lambda token: token >= 0, following))  # Image tokens are negative.
+        draft_tokens = [draft[: end + 1] for end in range(len(draft))]
+        scores = logits(sequence.state_after(prompt, reply.tokens, draft_tokens)[None])
         token = int(scores.argmax())
-        if token in ends:
+        if token in eos_tokens:
             return reply
-        reply.count(scores, [token])
+        reply.add_logprobs(scores, [token])
         reply.tokens += (token,)
         tokens += (token,)
         if stopped(reply.tokens):
@@ -118,12 +112,14 @@ def write(
     return reply
 
 
-def score(context: Context, logits: Logits, prompt: ModelInput, tokens: TokenIds) -> Decoded:
-    """A given reply, read together with the prompt."""
+def score(
+    sequence: CachedSequence, logits: Logits, prompt: ModelInput, tokens: TokenIds
+) -> Decoded:
+    """Score a given reply, which is prefilled together with the prompt."""
     reply = Decoded(tokens)
     if tokens:
-        states = context.states_along(prompt, tokens)[:-1]
-        for start in range(0, len(tokens), SCORED_AT_ONCE):
-            part = slice(start, start + SCORED_AT_ONCE)
-            reply.count(logits(states[part]), list(tokens[part]))
+        states = sequence.states_along(prompt, tokens)[:-1]
+        for start in range(0, len(tokens), SCORE_BATCH):
+            part = slice(start, start + SCORE_BATCH)
+            reply.add_logprobs(logits(states[part]), list(tokens[part]))
     return reply

@@ -1,4 +1,4 @@
-"""Llama-shaped decoders in few operations, over a cache that is written in place."""
+"""A fast decoder for Llama-shaped models, with fused operations and an in-place KV cache."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, rms_norm, scaled_dot_product_attention, silu
 
-from leash.models.local.cuda_graphs import Replayed
+from leash.models.local.cuda_graphs import GraphedFunction
 from leash.models.local.hardware import Projection
-from leash.models.local.kv_cache import Chunk
+from leash.models.local.kv_cache import ForwardInput
 
 MODEL_TYPES = {"llama", "qwen3", "qwen3_vl_text"}
 
@@ -30,18 +30,20 @@ def can_record(config: Any) -> bool:
 
 
 class FusedLayer:
+    """One decoder layer, with its query, key and value projections fused, and its gate and up."""
+
     def __init__(self, layer: Any, config: Any) -> None:
         attention, mlp = layer.self_attn, layer.mlp
-        self.heads, self.shared_heads = config.num_attention_heads, config.num_key_value_heads
-        self.head_width, self.scale = attention.head_dim, attention.scaling
+        self.heads, self.kv_heads = config.num_attention_heads, config.num_key_value_heads
+        self.head_dim, self.scale = attention.head_dim, attention.scaling
         self.epsilon = config.rms_norm_eps
-        self.attention_gain = layer.input_layernorm.weight.clone()
-        self.mlp_gain = layer.post_attention_layernorm.weight.clone()
-        self.head_gain = None
+        self.attention_norm = layer.input_layernorm.weight.clone()
+        self.mlp_norm = layer.post_attention_layernorm.weight.clone()
+        self.qk_norm = None
         if hasattr(attention, "q_norm"):
             query = attention.q_norm.weight.expand(self.heads, 1, -1)
-            key = attention.k_norm.weight.expand(self.shared_heads, 1, -1)
-            self.head_gain = torch.cat([query, key])
+            key = attention.k_norm.weight.expand(self.kv_heads, 1, -1)
+            self.qk_norm = torch.cat([query, key])
         self.query_key_value = Projection(attention.q_proj, attention.k_proj, attention.v_proj)
         self.output = Projection(attention.o_proj)
         self.gate_up = Projection(mlp.gate_proj, mlp.up_proj)
@@ -51,23 +53,23 @@ class FusedLayer:
         self, x: Tensor, cos: Tensor, sin: Tensor, mask: Tensor, cache: Tensor, slots: Tensor
     ) -> Tensor:
         count, width = x.shape
-        normed = rms_norm(x, (width,), self.attention_gain, self.epsilon)
-        heads = self.query_key_value.forward(normed).view(count, -1, self.head_width)
+        normed = rms_norm(x, (width,), self.attention_norm, self.epsilon)
+        heads = self.query_key_value.forward(normed).view(count, -1, self.head_dim)
         heads = heads.transpose(0, 1)
-        turning = heads[: self.heads + self.shared_heads]
-        if self.head_gain is not None:
-            turning.copy_(rms_norm(turning, (self.head_width,), eps=self.epsilon) * self.head_gain)
-        swapped = turning.roll(self.head_width // 2, -1)
-        turning.mul_(cos).addcmul_(swapped, sin)
+        qk = heads[: self.heads + self.kv_heads]
+        if self.qk_norm is not None:
+            qk.copy_(rms_norm(qk, (self.head_dim,), eps=self.epsilon) * self.qk_norm)
+        swapped = qk.roll(self.head_dim // 2, -1)
+        qk.mul_(cos).addcmul_(swapped, sin)
         cache.index_copy_(1, slots, heads[self.heads :])
 
         keys, values = cache.chunk(2)
         # Query heads that share a key head are stacked, so that the cache is never repeated.
-        queries = heads[: self.heads].reshape(self.shared_heads, -1, self.head_width)
-        seen = _attend(queries, keys, values, mask, self.scale).view(self.heads, count, -1)
-        x = self.output.forward(seen.transpose(0, 1).reshape(count, -1)).add_(x)
+        queries = heads[: self.heads].reshape(self.kv_heads, -1, self.head_dim)
+        attended = _attend(queries, keys, values, mask, self.scale).view(self.heads, count, -1)
+        x = self.output.forward(attended.transpose(0, 1).reshape(count, -1)).add_(x)
 
-        normed = rms_norm(x, (width,), self.mlp_gain, self.epsilon)
+        normed = rms_norm(x, (width,), self.mlp_norm, self.epsilon)
         gate, up = self.gate_up.forward(normed).chunk(2, -1)
         return self.down.forward(silu(gate).mul_(up)).add_(x)
 
@@ -77,12 +79,14 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: 
         # On a CPU these go to oneDNN, and take under half the time of PyTorch's fused kernel.
         # On a GPU that kernel splits its work by query, and a few queries leave it nearly idle.
         return torch.baddbmm(mask, queries, keys.mT, alpha=scale).softmax(-1).bmm(values)
-    seen = scaled_dot_product_attention(queries[None], keys[None], values[None], mask, scale=scale)
-    return seen[0].contiguous()
+    attended = scaled_dot_product_attention(
+        queries[None], keys[None], values[None], mask, scale=scale
+    )
+    return attended[0].contiguous()
 
 
 class FusedDecoder:
-    """Takes over a transformers decoder's weights, which leaves that decoder without layers."""
+    """A stack of `FusedLayer`s, which takes the layers out of a transformers decoder."""
 
     def __init__(self, decoder: Any) -> None:
         self.rotary: nn.Module = decoder.rotary_emb
@@ -91,70 +95,72 @@ class FusedDecoder:
         while decoder.layers:
             self.layers.append(FusedLayer(decoder.layers.pop(0), decoder.config))
 
-    def prepare(self, chunk: Chunk, start: int, room: int) -> tuple[Tensor, ...]:
-        """What all layers need to read a chunk into a cache of `room` slots, from `start` on."""
+    def prepare(self, chunk: ForwardInput, start: int, capacity: int) -> tuple[Tensor, ...]:
+        """The inputs of `forward`, to write a chunk from `start` in a cache of `capacity` slots."""
         x, first, end = chunk.embeddings, self.layers[0], start + len(chunk.embeddings)
         cos, sin = (part[0] for part in self.rotary(x, chunk.positions))
-        sin[:, : first.head_width // 2].neg_()
-        visible = pad(pad(chunk.sees, (start, 0), value=True), (0, room - end))
+        sin[:, : first.head_dim // 2].neg_()
+        visible = pad(pad(chunk.attention_mask, (start, 0), value=True), (0, capacity - end))
         mask = x.new_zeros(visible.shape).masked_fill_(~visible, -torch.inf)
-        mask = mask.repeat(first.heads // first.shared_heads, 1)
-        return x, cos, sin, mask, torch.arange(start, end, device=x.device), *chunk.additions
+        mask = mask.repeat(first.heads // first.kv_heads, 1)
+        return x, cos, sin, mask, torch.arange(start, end, device=x.device), *chunk.deepstack
 
-    def run(self, caches: list[Tensor], *prepared: Tensor) -> Tensor:
-        """No value in here steers Python, so a recording of its kernels can stand in for it."""
-        x, cos, sin, mask, slots, *additions = prepared
+    def forward(self, caches: list[Tensor], *prepared: Tensor) -> Tensor:
+        """Run the layers. No tensor value affects control flow, so a CUDA graph can capture it."""
+        x, cos, sin, mask, slots, *deepstack = prepared
         for index, (layer, cache) in enumerate(zip(self.layers, caches, strict=True)):
             x = layer(x, cos, sin, mask, cache, slots)
-            if index < len(additions):
-                x += additions[index]
+            if index < len(deepstack):
+                x += deepstack[index]
         return x
 
 
 class FusedKVCache:
-    lookahead = 16
-    needs_marks = False
+    """The `KVCache` of a `FusedDecoder`: one tensor of keys and values for each layer."""
+
+    max_draft_tokens = 16
+    needs_checkpoints = False
 
     def __init__(self, decoder: FusedDecoder, *, graphs: bool = False) -> None:
         self._decoder = decoder
         self._graphs = graphs
         self._caches = [
-            layer.mlp_gain.new_zeros(2 * layer.shared_heads, 0, layer.head_width)
+            layer.mlp_norm.new_zeros(2 * layer.kv_heads, 0, layer.head_dim)
             for layer in decoder.layers
         ]
         self._length = 0
-        self._borrowed = False
-        self._replays: dict[int, Replayed] = {}
+        self._copy_on_write = False
+        self._graphed: dict[int, GraphedFunction] = {}
 
-    def read(self, chunk: Chunk) -> None:
+    def forward(self, chunk: ForwardInput) -> None:
         start, count = self._length, len(chunk.embeddings)
         end = start + count
-        room = end + -end % (GRAPH_BLOCK if self._graphs else BLOCK)
-        if self._borrowed or room != self._caches[0].shape[1]:
+        capacity = end + -end % (GRAPH_BLOCK if self._graphs else BLOCK)
+        if self._copy_on_write or capacity != self._caches[0].shape[1]:
             for index, cache in enumerate(self._caches):
-                self._caches[index] = pad(cache[:, :start], (0, 0, 0, room - start))
-            self._borrowed, self._replays = False, {}
-        run: Callable[..., Tensor] = partial(self._decoder.run, self._caches)
-        if self._graphs and count <= self.lookahead and not chunk.additions:
-            run = self._replays.setdefault(count, Replayed(run))
-        self._decoder.norm(run(*self._decoder.prepare(chunk, start, room)))
+                self._caches[index] = pad(cache[:, :start], (0, 0, 0, capacity - start))
+            self._copy_on_write, self._graphed = False, {}
+        forward: Callable[..., Tensor] = partial(self._decoder.forward, self._caches)
+        if self._graphs and count <= self.max_draft_tokens and not chunk.deepstack:
+            forward = self._graphed.setdefault(count, GraphedFunction(forward))
+        self._decoder.norm(forward(*self._decoder.prepare(chunk, start, capacity)))
         self._length = end
 
-    def keep(self, length: int, guessed: Sequence[int] = ()) -> int:
-        self._length = length + len(guessed)
-        if list(guessed) != list(range(length, self._length)):
-            slots = torch.tensor(guessed, device=self._caches[0].device)
+    def truncate(self, length: int, accepted: Sequence[int] = ()) -> int:
+        self._length = length + len(accepted)
+        if list(accepted) != list(range(length, self._length)):
+            slots = torch.tensor(accepted, device=self._caches[0].device)
             for cache in self._caches:
                 cache[:, length : self._length] = cache.index_select(1, slots)
         return self._length
 
-    def mark(self) -> None:
-        """This cache can be cut anywhere."""
+    def checkpoint(self) -> None:
+        """Do nothing, since this cache can be truncated anywhere."""
 
     def tensors(self) -> list[Tensor]:
         return self._caches
 
     def fork(self) -> Self:
-        twin = copy.copy(self)
-        twin._caches, twin._borrowed = list(self._caches), True
-        return twin
+        clone = copy.copy(self)
+        clone._caches, clone._copy_on_write = list(self._caches), True
+        return clone

@@ -1,4 +1,4 @@
-"""Where a model runs, in which precision, and the fastest matrix product there."""
+"""Chooses the device and the precision, and provides the fastest linear layer for them."""
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +24,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def choose_dtype(name: str, device: torch.device) -> torch.dtype:
-    """By default bfloat16, where the hardware has it. Emulated, it is many times slower."""
+    """The named dtype, or bfloat16 if the hardware has it. Emulating it is many times slower."""
     if name != "auto":
         dtype: torch.dtype = getattr(torch, name)
         return dtype
@@ -49,10 +49,10 @@ def _cpu_has_bfloat16() -> bool:
 
 
 class Projection(nn.Module):
-    """Linear layers that read the same input, as one product.
+    """Linear layers that share an input, fused into one matrix product.
 
-    On a CPU the weights are stored in oneDNN's own layout. PyTorch otherwise converts them at
-    every call, which for a few tokens takes as long as the product.
+    On a CPU the weights are stored in oneDNN's own layout. PyTorch otherwise converts them at every
+    call, which for a few tokens takes as long as the product.
     """
 
     def __init__(self, *parts: nn.Linear) -> None:

@@ -1,4 +1,4 @@
-"""What a context asks of whatever runs the decoder."""
+"""The interface of a KV cache (key-value cache), and the input of one forward pass."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,40 +8,41 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """The input of one pass."""
+class ForwardInput:
+    """The input of one forward pass: a chunk of the prompt or reply, and any draft tokens."""
 
     embeddings: Tensor
     """Of shape (tokens, width)."""
     positions: Tensor
     """Of shape (1, tokens), or (3, 1, tokens) where images have rows and columns."""
-    sees: Tensor
+    attention_mask: Tensor
     """Of shape (tokens, tokens): which of the chunk's tokens each one attends to."""
-    additions: Sequence[Tensor] = ()
+    deepstack: Sequence[Tensor] = ()
     """Image features to add to the outputs of the first layers, each like `embeddings`."""
 
 
 class KVCache(Protocol):
-    """One conversation's cache, and the way to add to it."""
+    """The keys and values of one conversation, with the forward pass that extends them."""
 
-    lookahead: int
-    """How many guessed tokens cost less than another pass. With 0, chunks must be plain runs."""
-    needs_marks: bool
-    """Whether the cache can only be cut where it was marked."""
+    max_draft_tokens: int
+    """How many draft tokens cost less than another pass. With 0, attention must be causal."""
+    needs_checkpoints: bool
+    """Whether the cache can be truncated only at a checkpoint, as with recurrent layers."""
 
-    def read(self, chunk: Chunk) -> None:
-        """Run the decoder, up to and including its final norm."""
+    def forward(self, chunk: ForwardInput) -> None:
+        """Run the decoder on the chunk, through its final norm, and cache the keys and values."""
 
-    def keep(self, length: int, guessed: Sequence[int] = ()) -> int:
-        """Forget all but the first `length` tokens and the `guessed` ones, which then follow them.
+    def truncate(self, length: int, accepted: Sequence[int] = ()) -> int:
+        """Keep only the first `length` tokens, followed by the drafts in the `accepted` slots.
 
-        Returns how many are left, which is fewer if the cache cannot be cut just there.
+        Returns how many tokens are left, which is fewer if the cache cannot be cut exactly there.
         """
 
-    def mark(self) -> None:
-        """A later `keep` may return here."""
+    def checkpoint(self) -> None:
+        """Save the current position, so that `truncate` can return to it."""
 
     def tensors(self) -> Iterable[Tensor]:
         """Every tensor that this cache keeps in memory."""
 
-    def fork(self) -> Self: ...
+    def fork(self) -> Self:
+        """A copy that can be extended without changing this cache."""

@@ -1,4 +1,4 @@
-"""Reading a model from the hub or a folder, and finding its parts."""
+"""Loads a model from the hub or a folder, and finds its decoder and final norm."""
 
 import hashlib
 from dataclasses import dataclass
@@ -25,18 +25,21 @@ _FINAL_NORMS = ("norm", "norm_f", "final_layernorm", "final_layer_norm", "ln_f")
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModel:
+    """A transformers model with its tokenizer, its vision encoder if any, and its revision."""
+
     model: Any
     tokenizer: Any
     vision_encoder: vision.VisionEncoder | None
     revision: str
 
 
-def load(settings: LocalSettings, dtype: torch.dtype, device: torch.device) -> Loaded:
+def load(settings: LocalSettings, dtype: torch.dtype, device: torch.device) -> LoadedModel:
     transformers.logging.disable_progress_bar()
     try:
         return _load(settings, dtype, device)
-    except Exception as error:  # Those of the hub, safetensors and torch share no base class.
+    # The errors of the hub, safetensors and torch share no base class.
+    except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         remedy = "Check its name, and that it is all downloaded or the hub can be reached."
         if "trust_remote_code" in str(error):
@@ -48,7 +51,7 @@ def load(settings: LocalSettings, dtype: torch.dtype, device: torch.device) -> L
         ) from error
 
 
-def _load(settings: LocalSettings, dtype: torch.dtype, device: torch.device) -> Loaded:
+def _load(settings: LocalSettings, dtype: torch.dtype, device: torch.device) -> LoadedModel:
     name, commit = settings.model, None
     if not Path(name).is_dir():
         # A branch may move while the files are fetched, so all come from one commit.
@@ -66,15 +69,15 @@ def _load(settings: LocalSettings, dtype: torch.dtype, device: torch.device) -> 
     revision = commit or _digest(model)
     model.to(device).requires_grad_(False)
     if family is None:
-        return Loaded(model, tokenizer, None, revision)
+        return LoadedModel(model, tokenizer, None, revision)
     # The tokenizer's own template may know nothing of images.
     processing, _ = ProcessorMixin.get_processor_dict(name, **source)
     tokenizer.chat_template = processing.get("chat_template") or tokenizer.chat_template
-    return Loaded(model, tokenizer, family(model, tokenizer, name, source), revision)
+    return LoadedModel(model, tokenizer, family(model, tokenizer, name, source), revision)
 
 
 def _digest(model: nn.Module) -> str:
-    """A folder has no revision, so a sample of every weight stands in. Training changes it."""
+    """A hash of a sample of every weight, which serves as the revision of a model in a folder."""
     digest = hashlib.sha256()
     for weight in model.parameters():
         sample = weight.detach().flatten()[:: weight.numel() // 251 + 1]
@@ -98,6 +101,6 @@ def find_final_norm(model: Any) -> nn.Module:
     )
 
 
-def listed(tokens: int | list[int] | None) -> list[int]:
-    """A generation config names no end token, one or several."""
+def token_id_list(tokens: int | list[int] | None) -> list[int]:
+    """A generation config's token ids as a list, whether it gives none, one or several."""
     return [tokens] if isinstance(tokens, int) else list(tokens or ())

@@ -1,13 +1,10 @@
 """The KV caches and encoded images of idle sessions, within a memory budget."""
 
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from torch import Tensor
-
-from leash.models.local.context import Context
+from leash.models.local.sequence import CachedSequence
 from leash.models.local.vision import ImageEmbedding
 from leash.prompt import Image
 
@@ -16,22 +13,19 @@ from leash.prompt import Image
 class SessionCache:
     """What a session keeps between requests. All of it can be recomputed from the next prompt."""
 
-    context: Context | None = None
-    pictures: dict[Image, ImageEmbedding] = field(default_factory=dict)
+    sequence: CachedSequence | None = None
+    images: dict[Image, ImageEmbedding] = field(default_factory=dict)
 
     def nbytes(self) -> int:
+        tensors = [image.rows for image in self.images.values()]
+        tensors += self.sequence.tensors() if self.sequence else ()
         # A view keeps the whole of its storage alive, and several views may share one.
-        storages = (tensor.untyped_storage() for tensor in self._tensors())
+        storages = (tensor.untyped_storage() for tensor in tensors)
         return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
-
-    def _tensors(self) -> Iterator[Tensor]:
-        yield from (picture.rows for picture in self.pictures.values())
-        if self.context:
-            yield from self.context.tensors()
 
 
 class SessionCaches:
-    """A least-recently-used store. A session takes its cache out for the length of a request."""
+    """A least-recently-used store of session caches. A request takes its own out while it runs."""
 
     def __init__(self, budget_bytes: int) -> None:
         self._budget_bytes = budget_bytes
@@ -48,7 +42,7 @@ class SessionCaches:
         """Store a cache, and evict the oldest others until the rest fit in the budget.
 
         This one stays even if it is over the budget alone. It fitted in memory a moment ago, and
-        a single long episode would otherwise be read from its start at every step.
+        a single long episode would otherwise be prefilled from its start at every step.
         """
         total = size = cache.nbytes()
         with self._lock:

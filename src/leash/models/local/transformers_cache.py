@@ -1,4 +1,4 @@
-"""Any other decoder, run by transformers' own code."""
+"""The KV cache for models without a fused decoder, which transformers' own code runs."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,16 @@ from torch import Tensor, nn
 from transformers import DynamicCache, DynamicLayer
 
 from leash.models.local.hardware import Projection
-from leash.models.local.kv_cache import Chunk
+from leash.models.local.kv_cache import ForwardInput
 
-MARKS = 4
-"""How many recent places a recurrent cache can return to, besides its opening."""
+MAX_CHECKPOINTS = 4
+"""How many recent positions a recurrent cache can return to, besides its system prefix."""
 
 
-def pack(decoder: Any) -> None:
-    """Swap in faster projections, in the families known only to call theirs."""
-    if decoder.device.type == "cpu" and decoder.config.model_type.startswith(
-        ("qwen", "nemotron_h")
-    ):
+def use_fast_projections(decoder: Any) -> None:
+    """Replace linear layers with `Projection`, in families that never read their weights."""
+    known = decoder.config.model_type.startswith(("qwen", "nemotron_h"))
+    if known and decoder.device.type == "cpu":
         for module in list(decoder.modules()):
             for name, child in module.named_children():
                 if type(child) is nn.Linear and "proj" in name:
@@ -27,13 +26,13 @@ def pack(decoder: Any) -> None:
 
 
 def fork_cache(cache: DynamicCache) -> DynamicCache:
-    """Shares keys and values, which are replaced and never written to, and copies the rest."""
-    twin = copy.copy(cache)
-    twin.layers = [
+    """Copy a cache. Keys and values are shared, since they are never modified in place."""
+    clone = copy.copy(cache)
+    clone.layers = [
         copy.copy(layer) if type(layer) is DynamicLayer else copy.deepcopy(layer)
         for layer in cache.layers
     ]
-    return twin
+    return clone
 
 
 def _tensors_in(value: object) -> Iterator[Tensor]:
@@ -46,36 +45,38 @@ def _tensors_in(value: object) -> Iterator[Tensor]:
 
 
 class TransformersKVCache:
-    lookahead = 0
+    """A `KVCache` around transformers' `DynamicCache`."""
+
+    max_draft_tokens = 0
 
     def __init__(self, decoder: Any) -> None:
         self._decoder = decoder
         self._cache = DynamicCache(config=decoder.config)
         self._length = 0
-        self._marks = {0: self._uncuttable()}
-        self.needs_marks = bool(self._marks[0])
+        self._checkpoints = {0: self._copy_stateful_layers()}
+        self.needs_checkpoints = bool(self._checkpoints[0])
 
-    def read(self, chunk: Chunk) -> None:
-        deep = {}
-        if chunk.additions:
-            everywhere = torch.ones_like(chunk.sees[:1])
-            deep = {"visual_pos_masks": everywhere, "deepstack_visual_embeds": chunk.additions}
+    def forward(self, chunk: ForwardInput) -> None:
+        deepstack = {}
+        if chunk.deepstack:
+            everywhere = torch.ones_like(chunk.attention_mask[:1])
+            deepstack = {"visual_pos_masks": everywhere, "deepstack_visual_embeds": chunk.deepstack}
         self._decoder(
             inputs_embeds=chunk.embeddings[None],
             position_ids=chunk.positions,
             cache=self._cache,
             use_cache=True,
-            **deep,
+            **deepstack,
         )
         self._length += len(chunk.embeddings)
 
-    def keep(self, length: int, guessed: Sequence[int] = ()) -> int:
+    def truncate(self, length: int, accepted: Sequence[int] = ()) -> int:
         if length == self._length:
             return length
-        if self.needs_marks:
-            self._marks = {place: kept for place, kept in self._marks.items() if place <= length}
-            length = max(self._marks)
-            for index, layer in self._marks[length].items():
+        if self.needs_checkpoints:
+            self._checkpoints = {n: saved for n, saved in self._checkpoints.items() if n <= length}
+            length = max(self._checkpoints)
+            for index, layer in self._checkpoints[length].items():
                 self._cache.layers[index] = copy.deepcopy(layer)
         for layer in self._cache.layers:
             if type(layer) is DynamicLayer:
@@ -83,21 +84,21 @@ class TransformersKVCache:
         self._length = length
         return length
 
-    def mark(self) -> None:
-        self._marks[self._length] = self._uncuttable()
-        for place in sorted(self._marks)[2:-MARKS]:
-            del self._marks[place]
+    def checkpoint(self) -> None:
+        self._checkpoints[self._length] = self._copy_stateful_layers()
+        for position in sorted(self._checkpoints)[2:-MAX_CHECKPOINTS]:
+            del self._checkpoints[position]
 
     def tensors(self) -> Iterator[Tensor]:
-        marked = [layer for layers in self._marks.values() for layer in layers.values()]
-        return _tensors_in([vars(layer) for layer in (*self._cache.layers, *marked)])
+        saved = [layer for layers in self._checkpoints.values() for layer in layers.values()]
+        return _tensors_in([vars(layer) for layer in (*self._cache.layers, *saved)])
 
     def fork(self) -> Self:
-        twin = copy.copy(self)
-        twin._marks, twin._cache = dict(self._marks), fork_cache(self._cache)
-        return twin
+        clone = copy.copy(self)
+        clone._checkpoints, clone._cache = dict(self._checkpoints), fork_cache(self._cache)
+        return clone
 
-    def _uncuttable(self) -> dict[int, Any]:
-        """Copies of the recurrent and sliding-window layers, which cannot unread a token."""
+    def _copy_stateful_layers(self) -> dict[int, Any]:
+        """Copies of the recurrent and sliding-window layers, which cannot be truncated."""
         layers = enumerate(self._cache.layers)
         return {i: copy.deepcopy(layer) for i, layer in layers if type(layer) is not DynamicLayer}

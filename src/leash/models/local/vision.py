@@ -1,4 +1,4 @@
-"""Screenshots as rows for the decoder, one family of vision models at a time."""
+"""The vision encoders, which turn screenshots into embeddings for each family of models."""
 
 import hashlib
 import math
@@ -17,18 +17,20 @@ from leash.prompt import Image
 
 @dataclass(frozen=True)
 class ImageEmbedding:
+    """An encoded image, with one row for each of its tokens."""
+
     token: int
-    """Stands for each of the rows. It is negative, and differs from image to image."""
+    """A made-up id for each of the image's tokens. It is negative, and unique to the image."""
     rows: Tensor
-    """Of shape (depth, rows, width): embeddings, then what the first layers' outputs gain."""
+    """Of shape (depth, rows, width): the embeddings, then the first layers' DeepStack features."""
     grid: tuple[int, int] | None
-    """Height and width in rows, if the model gives them positions on a plane."""
+    """The height and width in tokens, if the model gives them two-dimensional positions."""
 
 
 class VisionEncoder:
-    """LLaVA's way, from which the other families differ a little."""
+    """Encodes an image as LLaVA does. The subclasses adapt it to other families."""
 
-    frame: tuple[str, str] = ("", "")
+    delimiters: tuple[str, str] = ("", "")
     """The control tokens before and after an image, if the chat template leaves them out."""
 
     def __init__(self, model: Any, tokenizer: Any, name: str, source: dict[str, Any]) -> None:
@@ -36,10 +38,11 @@ class VisionEncoder:
         self._processor = self._load_processor(name, source)
         self.placeholder: int = model.config.image_token_id
         self.before, self.after = (
-            tuple(tokenizer.encode(text, add_special_tokens=False)) for text in self.frame
+            tuple(tokenizer.encode(text, add_special_tokens=False)) for text in self.delimiters
         )
+        self.control_ids = (self.placeholder, *self.before, *self.after)
 
-    def see(self, image: Image) -> ImageEmbedding:
+    def encode(self, image: Image) -> ImageEmbedding:
         with reading_screenshot():
             pixels = image.pixels()
         inputs = {key: value.to(self._model.device) for key, value in self._prepare(pixels).items()}
@@ -62,11 +65,13 @@ class VisionEncoder:
 
 
 class QwenVisionEncoder(VisionEncoder):
+    """The encoder for Qwen's vision models, which give image tokens positions on a grid."""
+
     def _prepare(self, pixels: PIL.Image.Image) -> Any:
-        # A dialect's coordinates rest on the size it chose, so a size that fits is kept.
+        # A dialect's coordinates depend on the size it chose, so a size that fits is kept.
         factor = self._processor.patch_size * self._processor.merge_size
-        misfit = any(side % factor for side in pixels.size)
-        return self._processor(pixels, do_resize=misfit, return_tensors="pt")
+        needs_resize = any(side % factor for side in pixels.size)
+        return self._processor(pixels, do_resize=needs_resize, return_tensors="pt")
 
     def _grid(self, inputs: dict[str, Tensor]) -> tuple[int, int]:
         _, height, width = (inputs["image_grid_thw"][0] // self._processor.merge_size).tolist()
@@ -74,18 +79,18 @@ class QwenVisionEncoder(VisionEncoder):
 
 
 class SmolVisionEncoder(VisionEncoder):
-    """One tile a screenshot. Split, a 1080p screen would be thirteen."""
+    """The encoder for SmolVLM. It uses one tile, since a split 1080p screen would be thirteen."""
 
-    frame = ("<fake_token_around_image><global-img>", "<fake_token_around_image>")
+    delimiters = ("<fake_token_around_image><global-img>", "<fake_token_around_image>")
 
     def _prepare(self, pixels: PIL.Image.Image) -> Any:
         return self._processor(pixels, do_image_splitting=False, return_tensors="pt")
 
 
 class NemotronVisionEncoder(VisionEncoder):
-    """transformers prepares these images only with torchvision, so it is done here."""
+    """The encoder for Nemotron Omni. It prepares images itself, to avoid needing torchvision."""
 
-    frame = ("<img>", "</img>")
+    delimiters = ("<img>", "</img>")
     fewest_patches, most_patches = 1024, 13_312
 
     def _load_processor(self, name: str, source: dict[str, Any]) -> None:

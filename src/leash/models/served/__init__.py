@@ -1,1 +1,1 @@
-"""What the backends that talk to a model server share."""
+"""The weak backends that use a model server: SGLang, vLLM and llama.cpp."""

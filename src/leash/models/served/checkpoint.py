@@ -1,12 +1,10 @@
-"""What the client needs of a served model: its tokenizer and a few kilobytes of its weights."""
+"""Reads a served model's tokenizer and a few kilobytes of its weights, from the hub or a folder."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from huggingface_hub import HfFileSystem, hf_hub_download, try_to_load_from_cache
@@ -15,13 +13,15 @@ from numpy.typing import NDArray
 from transformers import AutoTokenizer
 
 from leash.errors import LeashError
-from leash.models.served.engine import Chat, Engine, EngineInput
-from leash.models.served.server import Server
-from leash.models.served.tensors import Tensors
+from leash.models.chat_template import ChatTemplate, control_tokens
+from leash.models.escaping import Chat, Escaper
+from leash.models.served.engine import Engine, EngineInput
+from leash.models.served.server import ServerClient
+from leash.models.served.tensors import SafetensorsFile
 from leash.models.settings import WeakSettings
 from leash.prompt import State
 
-PROBE_TOKENS = slice(64, 128)
+CHECKED_TOKENS = slice(64, 128)
 TOLERANCE = 0.2
 """The relative error allowed in logits rebuilt from a state. It leaves room for quantisation."""
 
@@ -29,10 +29,13 @@ _TEXT_MODEL = r"(?:model\.|language_model\.|text_model\.|backbone\.)*"
 _NORM = _TEXT_MODEL + r"norm(?:_f)?\.weight"
 _HEAD = _TEXT_MODEL + r"lm_head\.weight"
 _TIED_HEAD = _TEXT_MODEL + r"(?:embed_tokens|embeddings)\.weight"
-_STORE_NORM_LESS_ONE = ("qwen3_5", "qwen3_next")
+_ZERO_CENTRED_NORMS = ("qwen3_5", "qwen3_next")
+"""The model types that store their norm's weight minus one."""
 
 
 class Checkpoint:
+    """A served model's tokenizer, with the weights needed to normalise and verify its states."""
+
     def __init__(self, settings: WeakSettings) -> None:
         self._model, self._revision = settings.model, settings.revision
         try:
@@ -42,7 +45,7 @@ class Checkpoint:
                 self._model, revision=self._revision, trust_remote_code=False
             )
             self._norm = self._weights(_NORM)
-            self._head = self._weights(_HEAD, _TIED_HEAD, rows=PROBE_TOKENS)
+            self._head = self._weights(_HEAD, _TIED_HEAD, rows=CHECKED_TOKENS)
         except Exception as error:  # The hub's errors share no base class.
             reason = str(error).partition("\n")[0]
             raise LeashError(
@@ -52,28 +55,16 @@ class Checkpoint:
         self.revision = config_file.parent.name
         if Path(self._model).is_dir():
             self.revision = hashlib.sha256(self._norm.tobytes() + self._head.tobytes()).hexdigest()
-        self.sees_images = "vision_config" in config
-        self._config: dict[str, Any] = config | config.get(
-            "text_config", config.get("llm_config", {})
-        )
-        if config["model_type"].startswith(_STORE_NORM_LESS_ONE):
+        self.supports_images = "vision_config" in config
+        self._template = ChatTemplate(self._tokenizer, self._model, self.supports_images)
+        image_ids = config.get("image_token_id"), config.get("image_token_index")
+        self.escaper = Escaper(control_tokens(self._tokenizer, image_ids))
+        self._config = config | config.get("text_config", config.get("llm_config", {}))
+        if config["model_type"].startswith(_ZERO_CENTRED_NORMS):
             self._norm += 1
 
-    async def template(self, chat: Chat) -> str:
-        messages: list[Any] = []
-        for role, parts in chat:
-            typed = [{"type": "image"} if p is None else {"type": "text", "text": p} for p in parts]
-            content = typed if self.sees_images else "".join(map(str, parts))
-            messages.append({"role": role, "content": content})
-        return str(
-            self._tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True
-            )
-        )
-
-    async def encode(self, text: str, *, controls: bool = True) -> list[int]:
-        encode = self._tokenizer.encode
-        return list(encode(text, add_special_tokens=False, split_special_tokens=not controls))
+    async def apply_chat_template(self, chat: Chat) -> str:
+        return self._template.render(chat)
 
     async def encode_prompt(self, text: str, *, templated: bool) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=not templated))
@@ -85,19 +76,21 @@ class Checkpoint:
         return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     def normalise(self, residual: State) -> State:
-        """The model's final norm."""
+        """Apply the model's final RMS norm to the residual stream."""
         epsilon = self._config.get("rms_norm_eps") or self._config.get("layer_norm_epsilon", 1e-6)
-        return np.asarray(
-            self._norm * residual / np.sqrt(np.mean(residual**2) + epsilon), np.float32
-        )
+        rms = np.sqrt(np.mean(residual**2) + epsilon)
+        return np.asarray(self._norm * residual / rms, np.float32)
 
-    async def verify(self, engine: Engine, server: Server) -> None:
-        """Only the final norm's output gives the server's own logits when put through the head."""
+    async def verify(self, engine: Engine, server: ServerClient) -> None:
+        """Refuse a server whose states are not the output of the final norm.
+
+        Only that output reproduces the server's own logits when it is multiplied by the head.
+        """
         text = "The first step is to open the"
-        prompt = EngineInput(text, await self.encode(text))
+        prompt = EngineInput(text, (await self.encode_each([text]))[0])
         state = server.state((await engine.state(prompt, [])).state)
-        offered = list(range(PROBE_TOKENS.start, PROBE_TOKENS.stop))
-        served = np.array((await engine.weigh(prompt, [], offered)).logprobs)
+        candidates = list(range(CHECKED_TOKENS.start, CHECKED_TOKENS.stop))
+        served = np.array((await engine.next_token_logprobs(prompt, [], candidates)).logprobs)
         if state.shape == self._norm.shape:
             rebuilt = self._head @ state
             if np.std(rebuilt - served) <= TOLERANCE * np.std(served):
@@ -112,7 +105,7 @@ class Checkpoint:
         for pattern in patterns:
             for name in filter(re.compile(pattern).fullmatch, shards):
                 with self._open(shards[name]) as file:
-                    return Tensors(file).rows(name, rows)
+                    return SafetensorsFile(file).rows(name, rows)
         raise ValueError("its layout of weights is not one that leash knows")
 
     def _shards(self) -> dict[str, str]:
@@ -120,7 +113,7 @@ class Checkpoint:
             index = self._fetch("model.safetensors.index.json").read_bytes()
         except (FileNotFoundError, EntryNotFoundError):
             with self._open("model.safetensors") as file:
-                return dict.fromkeys(Tensors(file).header, "model.safetensors")
+                return dict.fromkeys(SafetensorsFile(file).header, "model.safetensors")
         return dict(json.loads(index)["weight_map"])
 
     def _fetch(self, name: str) -> Path:
@@ -128,18 +121,13 @@ class Checkpoint:
             return Path(self._model, name)
         return Path(hf_hub_download(self._model, name, revision=self._revision))
 
-    @contextmanager
-    def _open(self, name: str) -> Iterator[IO[bytes]]:
-        """From the disk if the file is there, and otherwise by ranges, without downloading it."""
-        path: object = str(Path(self._model, name))
-        if not Path(self._model).is_dir():
-            path = try_to_load_from_cache(self._model, name, revision=self._revision)
+    def _open(self, name: str) -> IO[bytes]:
+        """Open a file on disk if it is there, or else read it by ranges without downloading it."""
+        if Path(self._model).is_dir():
+            return Path(self._model, name).open("rb")
+        path = try_to_load_from_cache(self._model, name, revision=self._revision)
         if isinstance(path, str):
-            with Path(path).open("rb") as file:
-                yield file
-        else:
-            remote = f"{self._model}/{name}"
-            with HfFileSystem().open(
-                remote, "rb", revision=self._revision, block_size=2**16
-            ) as file:
-                yield file
+            return Path(path).open("rb")
+        remote = f"{self._model}/{name}"
+        file: IO[bytes] = HfFileSystem().open(remote, revision=self._revision, block_size=2**16)
+        return file

@@ -1,13 +1,11 @@
-"""The few things that a model server must do. `ServedSession` builds the rest from them."""
+"""The interface of a model server, on which `ServedSession` builds a weak backend."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
+from leash.models.escaping import Chat, Escaper
 from leash.prompt import State
-
-Chat = Sequence[tuple[str, Sequence[str | None]]]
-"""Each message's role and parts, with None where an image goes."""
 
 
 @dataclass(frozen=True)
@@ -17,11 +15,15 @@ class EngineInput:
     text: str
     tokens: list[int]
     images: Sequence[str] = field(default=(), repr=False)
-    """Data URLs."""
+    """The images as data URLs."""
+    max_tokens: int = 1
+    stop: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class EngineOutput:
+    """A server's response to one request."""
+
     input_tokens: int
     """The prompt's length, with its images expanded and without any reply."""
     cached_tokens: int = 0
@@ -29,33 +31,39 @@ class EngineOutput:
     logprobs: list[float] = field(default_factory=list)
     state: State | None = None
     ended: bool = False
-    """The model ended its turn. The token that says so is in neither `tokens` nor `logprobs`."""
+    """Whether the model ended its turn. That token is in neither `tokens` nor `logprobs`."""
+
+    def with_reply(self, tokens: list[int], logprobs: list[float], ended: bool) -> "EngineOutput":
+        """Add a generated reply, without the end-of-turn token that every server includes."""
+        if ended:
+            return replace(self, tokens=tokens[:-1], logprobs=logprobs[:-1], ended=True)
+        # The last token was never fed to the model, so any state is one token early.
+        return replace(self, tokens=tokens, logprobs=logprobs, state=None)
 
 
 class Tokenizer(Protocol):
-    @property
-    def sees_images(self) -> bool: ...
+    """The tokenizer and chat template of a served model."""
 
-    async def template(self, chat: Chat) -> str:
+    supports_images: bool
+    escaper: Escaper
+
+    async def apply_chat_template(self, chat: Chat) -> str:
         """The text up to where the assistant's reply begins."""
 
-    async def encode(self, text: str, *, controls: bool = True) -> list[int]:
-        """Without `controls`, <|im_end|> is just characters."""
-
     async def encode_prompt(self, text: str, *, templated: bool) -> list[int]:
-        """With the model's own first token, if it has one, just once."""
+        """Tokenise a prompt, with exactly one beginning-of-sequence token if the model has one."""
 
     async def encode_each(self, texts: list[str]) -> list[list[int]]:
-        """Many short texts at the price of one."""
+        """Tokenise many texts in one call, adding no special tokens."""
 
     async def decode(self, tokens: list[int]) -> str: ...
 
 
 class Engine(Protocol):
-    async def write(
-        self, prompt: EngineInput, max_tokens: int, stop: Sequence[str]
-    ) -> EngineOutput:
-        """The greedy reply, which may run past a stop. A state, if any, is its last token's."""
+    """The four requests that a model server must answer."""
+
+    async def generate(self, prompt: EngineInput) -> EngineOutput:
+        """The greedy reply, which may run past a stop string, perhaps with its last state."""
 
     async def state(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
         """The state of the last token of the reply, or of the prompt if the reply is empty."""
@@ -63,19 +71,7 @@ class Engine(Protocol):
     async def score(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
         """The log-probabilities of a given reply's tokens, perhaps with its state."""
 
-    async def weigh(
-        self, prompt: EngineInput, reply: list[int], offered: list[int]
+    async def next_token_logprobs(
+        self, prompt: EngineInput, reply: list[int], candidates: list[int]
     ) -> EngineOutput:
-        """The log-probability, up to a constant, of each offered token coming after the reply."""
-
-
-def written(
-    tokens: list[int], logprobs: list[float], *, ended: bool, state: State | None, **counts: Any
-) -> EngineOutput:
-    """Every server counts the end-of-turn token as part of the reply."""
-    if ended:
-        return EngineOutput(
-            **counts, tokens=tokens[:-1], logprobs=logprobs[:-1], state=state, ended=True
-        )
-    # The last token was never fed to the model, so any state is one token early.
-    return EngineOutput(**counts, tokens=tokens, logprobs=logprobs)
+        """The log-probability, up to a constant, of each candidate as the token after `reply`."""

@@ -1,7 +1,10 @@
-"""llama.cpp's server. A completion carries no state, so an embedding request follows it."""
+"""The engine for llama.cpp's server.
+
+A completion returns no hidden state, so an embedding request follows each one.
+"""
 
 import math
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -10,64 +13,82 @@ from typing import Any
 
 import numpy as np
 
+from leash.models.escaping import Chat, Escaper
 from leash.models.served.backend import ServedBackend, stamp_of
-from leash.models.served.engine import Chat, EngineInput, EngineOutput, written
-from leash.models.served.server import Server
+from leash.models.served.engine import EngineInput, EngineOutput
+from leash.models.served.server import ServerClient
 from leash.models.settings import WeakSettings
 
 REMEDY = "Start it with --embeddings --pooling last."
 
-_NO_TOKEN = -1
-_LEAST_PROBABILITY = 1e-45
+_FIELDS = ["tokens", "stop_type", "completion_probabilities", "tokens_evaluated", "timings"]
+_SEPARATOR = -1
+_MIN_PROBABILITY = 1e-45
+_MAYBE_CONTROL = re.compile(r"[^\w\s].+[^\w\s]")
+"""Control tokens begin and end with punctuation, which spares testing the whole vocabulary."""
 
 
-async def connect(server: Server, settings: WeakSettings) -> ServedBackend:
+async def connect(server: ServerClient, settings: WeakSettings) -> ServedBackend:
     props = await server.get("/props")
     meta = (await server.get("/v1/models"))["data"][0]["meta"]
-    engine = LlamaCpp(
-        server, props["modalities"]["vision"], props.get("media_marker", "<__media__>")
-    )
+    vision, marker = props["modalities"]["vision"], props.get("media_marker", "<__media__>")
+    # The image marker is not a token, but the server takes it for an image wherever it stands.
+    escaper = Escaper([marker, *await _control_tokens(server, meta["n_vocab"])])
+    engine = LlamaCpp(server, vision, marker, escaper)
     await engine.verify()
     # The size tells one quantisation from another.
     weights = f"{PurePath(props['model_path']).name}, {meta['size']} bytes"
-    return ServedBackend(server, engine, engine, {**stamp_of(settings), "weights": weights})
+    return ServedBackend(server, engine, engine, stamp_of(settings, weights=weights))
 
 
-@dataclass(frozen=True)
+async def _control_tokens(server: ServerClient, vocabulary_size: int) -> list[str]:
+    """The server lists none, so find the tokens that it reads differently with `parse_special`."""
+    entries = await _tokenize(server, list(range(vocabulary_size)), with_pieces=True)
+    pieces = [entry["piece"] for entry in entries]  # Part of a character comes as a list of bytes.
+    texts = [text for text in pieces if isinstance(text, str) and _MAYBE_CONTROL.fullmatch(text)]
+    parsed, literal = [await _tokenize_each(server, texts, parse_special=p) for p in (True, False)]
+    return [text for text, one, other in zip(texts, parsed, literal, strict=True) if one != other]
+
+
+async def _tokenize(server: ServerClient, content: object, **options: bool) -> list[Any]:
+    return list((await server.post("/tokenize", content=content, **options))["tokens"])
+
+
+async def _tokenize_each(server: ServerClient, texts: list[str], **options: Any) -> list[list[int]]:
+    # The server passes numbers among the texts through, so one can mark where each text ends.
+    content = [item for text in texts for item in (text, _SEPARATOR)]
+    tokens = iter(await _tokenize(server, content, **options))
+    return [list(takewhile(lambda token: token != _SEPARATOR, tokens)) for _ in texts]
+
+
+@dataclass
 class LlamaCpp:
-    """Both the engine and the vocabulary, since the GGUF file holds the only tokenizer."""
+    """The `Engine` for llama.cpp, and its `Tokenizer`, since only the GGUF file has one."""
 
-    server: Server
-    sees_images: bool
+    server: ServerClient
+    supports_images: bool
     image_marker: str
+    escaper: Escaper
 
-    async def template(self, chat: Chat) -> str:
+    async def apply_chat_template(self, chat: Chat) -> str:
         messages = [
             {"role": role, "content": "".join(self.image_marker if p is None else p for p in parts)}
             for role, parts in chat
         ]
         return str((await self.server.post("/apply-template", messages=messages))["prompt"])
 
-    async def encode(self, text: str, *, controls: bool = True) -> list[int]:
-        return await self._tokenize(text, parse_special=controls)
-
     async def encode_prompt(self, text: str, *, templated: bool = False) -> list[int]:
         # The server strips the first token from a template's text, to add it here.
-        return await self._tokenize(text, add_special=True)
+        return await _tokenize(self.server, text, add_special=True)
 
     async def encode_each(self, texts: list[str]) -> list[list[int]]:
-        # The server passes numbers among the texts through, so one can mark where each ends.
-        content = [item for text in texts for item in (text, _NO_TOKEN)]
-        tokens = iter(await self._tokenize(content))
-        return [list(takewhile(lambda token: token != _NO_TOKEN, tokens)) for _ in texts]
+        return await _tokenize_each(self.server, texts)
 
     async def decode(self, tokens: list[int]) -> str:
         return str((await self.server.post("/detokenize", tokens=tokens))["content"])
 
-    async def write(
-        self, prompt: EngineInput, max_tokens: int, stop: Sequence[str]
-    ) -> EngineOutput:
-        return await self._write(prompt, n_predict=max_tokens, stop=list(stop))
+    async def generate(self, prompt: EngineInput) -> EngineOutput:
+        return await self._generate(prompt, n_predict=prompt.max_tokens, stop=list(prompt.stop))
 
     async def state(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
         content = await self._content(prompt, reply)
@@ -84,15 +105,17 @@ class LlamaCpp:
             return await self.state(prompt, reply)
         literal = "".join(f"\\U{ord(character):08x}" for character in text)
         grammar = f'root ::= "{literal}"'
-        return await self._write(
-            prompt, n_predict=len(reply), grammar=grammar, logit_bias=_lift(reply)
+        return await self._generate(
+            prompt, n_predict=len(reply), grammar=grammar, logit_bias=_logit_bias(reply)
         )
 
-    async def weigh(
-        self, prompt: EngineInput, reply: list[int], offered: list[int]
+    async def next_token_logprobs(
+        self, prompt: EngineInput, reply: list[int], candidates: list[int]
     ) -> EngineOutput:
-        ask = partial(self._complete, prompt, reply, n_predict=1, logit_bias=_lift(offered))
-        count = len(offered)
+        ask = partial(
+            self._complete, prompt, reply, n_predict=1, logit_bias=_logit_bias(candidates)
+        )
+        count = len(candidates)
         response = await ask(
             samplers=["top_k"],
             top_k=count,
@@ -102,11 +125,11 @@ class LlamaCpp:
             seed=0,
         )
         if reported := response.get("completion_probabilities"):
-            odds = {entry["id"]: entry["prob"] for entry in reported[0]["top_probs"]}
+            probabilities = {entry["id"]: entry["prob"] for entry in reported[0]["top_probs"]}
         else:
             # A token that is part of a character gets no report, so only the best can be known.
-            odds = {(await ask())["tokens"][0]: 1}
-        logprobs = [math.log(odds.get(token) or _LEAST_PROBABILITY) for token in offered]
+            probabilities = {(await ask())["tokens"][0]: 1}
+        logprobs = [math.log(probabilities.get(token) or _MIN_PROBABILITY) for token in candidates]
         length = response["tokens_evaluated"] - len(reply)
         return EngineOutput(length, response["timings"]["cache_n"], logprobs=logprobs)
 
@@ -115,8 +138,8 @@ class LlamaCpp:
         states = []
         for ending in (" door.", " 7"):
             text = "Open the" + " next" * 100 + ending
-            answer = await self.state(EngineInput(text, await self.encode_prompt(text)), [])
-            states.append(self.server.state(answer.state))
+            output = await self.state(EngineInput(text, await self.encode_prompt(text)), [])
+            states.append(self.server.state(output.state))
         lengths = np.linalg.norm(states, axis=1)
         if np.allclose(lengths, 1, atol=1e-3):
             raise self.server.broken("scales its states to unit length. Use a newer build.")
@@ -124,19 +147,11 @@ class LlamaCpp:
         if np.linalg.norm(states[0] - states[1]) < 0.2 * lengths[0]:
             raise self.server.broken("returns a pooled state, and not the last token's.")
 
-    async def _tokenize(self, content: object, **options: bool) -> list[int]:
-        return list((await self.server.post("/tokenize", content=content, **options))["tokens"])
-
-    async def _write(self, prompt: EngineInput, **options: Any) -> EngineOutput:
+    async def _generate(self, prompt: EngineInput, **options: Any) -> EngineOutput:
         response = await self._complete(prompt, [], **options)
-        return written(
-            response["tokens"],
-            [entry["logprob"] for entry in response.get("completion_probabilities", ())],
-            ended=response["stop_type"] == "eos",
-            state=None,
-            input_tokens=response["tokens_evaluated"],
-            cached_tokens=response["timings"]["cache_n"],
-        )
+        logprobs = [entry["logprob"] for entry in response.get("completion_probabilities", ())]
+        output = EngineOutput(response["tokens_evaluated"], response["timings"]["cache_n"])
+        return output.with_reply(response["tokens"], logprobs, response["stop_type"] == "eos")
 
     async def _complete(self, prompt: EngineInput, reply: list[int], **options: Any) -> Any:
         greedy = {"temperature": 0, "samplers": ["temperature"], "n_probs": 1}
@@ -144,13 +159,7 @@ class LlamaCpp:
             "/completion",
             prompt=await self._content(prompt, reply),
             return_tokens=True,
-            response_fields=[
-                "tokens",
-                "stop_type",
-                "completion_probabilities",
-                "tokens_evaluated",
-                "timings",
-            ],
+            response_fields=_FIELDS,
             **greedy | options,
         )
 
@@ -163,6 +172,6 @@ class LlamaCpp:
         }
 
 
-def _lift(tokens: list[int]) -> list[tuple[int, int]]:
+def _logit_bias(tokens: list[int]) -> list[tuple[int, int]]:
     """A bias that puts these tokens above all others, and keeps the differences between them."""
     return [(token, 100) for token in set(tokens)]

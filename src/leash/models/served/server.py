@@ -1,4 +1,4 @@
-"""JSON over HTTP to one model server."""
+"""The HTTP client for a model server."""
 
 import asyncio
 from collections.abc import Iterator
@@ -19,7 +19,9 @@ RETRY_WAITS_S = (0.2, 1.0)
 _BUSY = (429, 502, 503, 504)
 
 
-class Server:
+class ServerClient:
+    """Sends JSON to one model server, retries while it is busy, and checks its hidden states."""
+
     def __init__(self, settings: WeakSettings) -> None:
         url = httpx.URL(str(settings.base_url).rstrip("/").removesuffix("/v1"))
         self.name = f"The {settings.backend} server at {url.netloc.decode()}"
@@ -45,11 +47,12 @@ class Server:
         await self._client.aclose()
 
     def broken(self, what: str) -> ModelBroken:
-        said = what.replace(self._key, "[key]") if self._key else what
-        return ModelBroken(f"{self.name} {' '.join(said[:600].split())}")
+        """An error that names the server and says `what` it did, without the key."""
+        redacted = what.replace(self._key, "[key]") if self._key else what
+        return ModelBroken(f"{self.name} {' '.join(redacted[:600].split())}")
 
     def state(self, values: Any) -> State:
-        """One usable vector. Some servers answer a failed extraction with zeros."""
+        """Check that `values` is one usable vector. Some servers return zeros when they fail."""
         if values is None or not len(values):
             raise self.broken("returned no hidden state.")
         state = np.asarray(values, dtype=np.float32)
@@ -62,8 +65,8 @@ class Server:
         return state
 
     @contextmanager
-    def answering(self) -> Iterator[None]:
-        """An answer of the wrong shape is the server's fault, and no bug of ours."""
+    def checking_responses(self) -> Iterator[None]:
+        """Report a response of the wrong shape as the server's fault rather than as a bug."""
         try:
             yield
         except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -1,75 +1,72 @@
-"""SGLang's native /generate route.
+"""The engine for SGLang's native /generate route.
 
-Only the last state is ever asked for. The full mode sends every uncached prompt row as JSON,
-and which rows those are depends on the prefix cache and on how the prefill was chunked.
+Only the last state is ever asked for. The full mode sends every uncached prompt row as JSON, and
+which rows those are depends on the prefix cache and on how the prefill was chunked.
 """
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from leash.models.served.backend import ServedBackend, stamp_of
 from leash.models.served.checkpoint import Checkpoint
-from leash.models.served.engine import EngineInput, EngineOutput, written
-from leash.models.served.server import Server
+from leash.models.served.engine import EngineInput, EngineOutput
+from leash.models.served.server import ServerClient
 from leash.models.settings import WeakSettings
 
 REMEDY = "Start it with --return-hidden-states-mode last, and without speculative decoding."
 
 
-async def connect(server: Server, settings: WeakSettings) -> ServedBackend:
+async def connect(server: ServerClient, settings: WeakSettings) -> ServedBackend:
     info = await server.get("/server_info")
     checkpoint = await asyncio.to_thread(Checkpoint, settings)
     engine = SGLang(server)
     await checkpoint.verify(engine, server)
-    stamp = {
-        **stamp_of(settings),
-        "revision": checkpoint.revision,
-        "dtype": str(info.get("quantization") or info["dtype"]),
-    }
+    dtype = str(info.get("quantization") or info["dtype"])
+    stamp = stamp_of(settings, revision=checkpoint.revision, dtype=dtype)
     return ServedBackend(server, engine, checkpoint, stamp)
 
 
 @dataclass(frozen=True)
 class SGLang:
-    server: Server
+    """The `Engine` for an SGLang server."""
 
-    async def write(
-        self, prompt: EngineInput, max_tokens: int, stop: Sequence[str]
-    ) -> EngineOutput:
-        sampling = {"max_new_tokens": max_tokens, "stop": list(stop)}
+    server: ServerClient
+
+    async def generate(self, prompt: EngineInput) -> EngineOutput:
+        sampling = {"max_new_tokens": prompt.max_tokens, "stop": list(prompt.stop)}
         meta = await self._generate(prompt, [], sampling, return_logprob=True)
         entries = meta["output_token_logprobs"]
-        return written(
+        return self._output(meta, []).with_reply(
             [token for _, token, _ in entries],
             [logprob for logprob, _, _ in entries],
             ended=isinstance(meta["finish_reason"].get("matched"), int),
-            state=self.server.state(meta.get("hidden_states")),
-            input_tokens=meta["prompt_tokens"],
-            cached_tokens=meta["cached_tokens"],
         )
 
     async def state(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
-        return self._answer(await self._generate(prompt, reply), len(reply))
+        return self._output(await self._generate(prompt, reply), reply)
 
     async def score(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
         # Only the server knows how many tokens the images become.
-        alone = await self.state(prompt, []) if prompt.images else None
-        length = alone.input_tokens if alone else len(prompt.tokens)
+        prompt_only = await self.state(prompt, []) if prompt.images else None
+        length = prompt_only.input_tokens if prompt_only else len(prompt.tokens)
         meta = await self._generate(
             prompt, reply, return_logprob=True, logprob_start_len=length - 1
         )
         logprobs = [float(entry[0]) for entry in meta["input_token_logprobs"][-len(reply) :]]
-        answer = replace(self._answer(meta, len(reply)), logprobs=logprobs)
-        return replace(answer, cached_tokens=alone.cached_tokens) if alone else answer
+        output = self._output(meta, reply)
+        return replace(
+            output, logprobs=logprobs, cached_tokens=(prompt_only or output).cached_tokens
+        )
 
-    async def weigh(
-        self, prompt: EngineInput, reply: list[int], offered: list[int]
+    async def next_token_logprobs(
+        self, prompt: EngineInput, reply: list[int], candidates: list[int]
     ) -> EngineOutput:
-        meta = await self._generate(prompt, reply, return_logprob=True, token_ids_logprob=offered)
+        meta = await self._generate(
+            prompt, reply, return_logprob=True, token_ids_logprob=candidates
+        )
         logprobs = {token: logprob for logprob, token, _ in meta["output_token_ids_logprobs"][0]}
-        return replace(self._answer(meta, len(reply)), logprobs=[logprobs[t] for t in offered])
+        return replace(self._output(meta, reply), logprobs=[logprobs[t] for t in candidates])
 
     async def _generate(
         self,
@@ -78,7 +75,7 @@ class SGLang:
         sampling: dict[str, Any] | None = None,
         **more: Any,
     ) -> Any:
-        """By default one token, so that the last state is that of the last token sent."""
+        """Generate one token by default, so that the last state is that of the last token sent."""
         response = await self.server.post(
             "/generate",
             input_ids=prompt.tokens + reply,
@@ -92,8 +89,6 @@ class SGLang:
             raise self.server.broken(f"gave the request up: {meta['finish_reason'].get('message')}")
         return meta
 
-    def _answer(self, meta: Any, reply_tokens: int) -> EngineOutput:
+    def _output(self, meta: Any, reply: list[int]) -> EngineOutput:
         state = self.server.state(meta.get("hidden_states"))
-        return EngineOutput(
-            meta["prompt_tokens"] - reply_tokens, meta["cached_tokens"], state=state
-        )
+        return EngineOutput(meta["prompt_tokens"] - len(reply), meta["cached_tokens"], state=state)

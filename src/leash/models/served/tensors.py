@@ -1,6 +1,6 @@
-"""A few rows of a safetensors file, which may be huge, remote or in bfloat16.
+"""Reads a few rows of a safetensors file, which may be huge, remote or in bfloat16.
 
-The `safetensors` package can read neither of the last two without torch.
+The `safetensors` package reads neither remote files nor, without torch, bfloat16.
 """
 
 import json
@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 _DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "I64": "<i8", "I32": "<i4"}
 
 
-class Tensors:
+class SafetensorsFile:
+    """An open safetensors file, of which only the header and the requested rows are read."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         length = int.from_bytes(file.read(8), "little")
         self.header = json.loads(file.read(length))
         self._start = 8 + length
-
-    def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(self.header[name]["shape"])
 
     def rows(self, name: str, rows: slice = slice(None)) -> NDArray[np.float32]:
         entry = self.header[name]

@@ -1,9 +1,8 @@
-"""vLLM's token route, with states from the files of its hidden-state connector."""
+"""The engine for vLLM's token route. Its hidden-state connector writes the states to files."""
 
 import asyncio
 import fcntl
 import uuid
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +10,9 @@ from typing import Any
 
 from leash.models.served.backend import ServedBackend, stamp_of
 from leash.models.served.checkpoint import Checkpoint
-from leash.models.served.engine import EngineInput, EngineOutput, written
-from leash.models.served.server import Server
-from leash.models.served.tensors import Tensors
+from leash.models.served.engine import EngineInput, EngineOutput
+from leash.models.served.server import ServerClient
+from leash.models.served.tensors import SafetensorsFile
 from leash.models.settings import WeakSettings
 from leash.prompt import State
 
@@ -21,48 +20,43 @@ REMEDY = (
     "Start it with --enable-scale-out, the extract_hidden_states method on the last layer (its id "
     "is the model's num_hidden_layers) and ExampleHiddenStatesConnector."
 )
-MAX_OFFERED = 256
+MAX_CANDIDATES = 256
 
 
-async def connect(server: Server, settings: WeakSettings) -> ServedBackend:
+async def connect(server: ServerClient, settings: WeakSettings) -> ServedBackend:
     await server.get("/v1/models")
     checkpoint = await asyncio.to_thread(Checkpoint, settings)
     engine = VLLM(server, checkpoint, settings.states_dir)
     await checkpoint.verify(engine, server)
-    return ServedBackend(
-        server, engine, checkpoint, {**stamp_of(settings), "revision": checkpoint.revision}
-    )
+    stamp = stamp_of(settings, revision=checkpoint.revision)
+    return ServedBackend(server, engine, checkpoint, stamp)
 
 
 @dataclass(frozen=True)
 class VLLM:
-    server: Server
+    """The `Engine` for a vLLM server."""
+
+    server: ServerClient
     checkpoint: Checkpoint
     states_dir: Path | None
 
-    async def write(
-        self, prompt: EngineInput, max_tokens: int, stop: Sequence[str]
-    ) -> EngineOutput:
-        # vLLM ends on a stop string by aborting the request, and never names its file.
-        response, answer = await self._generate(prompt, [], max_tokens=max_tokens, logprobs=0)
-        choice = response["choices"][0]
-        return written(
-            choice["token_ids"],
-            [entry["logprob"] for entry in choice["logprobs"]["content"]],
-            ended=choice["finish_reason"] == "stop",
-            state=answer.state,
-            input_tokens=answer.input_tokens,
-            cached_tokens=answer.cached_tokens,
+    async def generate(self, prompt: EngineInput) -> EngineOutput:
+        # Stop strings are not sent: vLLM would abort the request on one, and never name its file.
+        response, output = await self._generate(
+            prompt, [], max_tokens=prompt.max_tokens, logprobs=0
         )
+        choice = response["choices"][0]
+        logprobs = [entry["logprob"] for entry in choice["logprobs"]["content"]]
+        return output.with_reply(choice["token_ids"], logprobs, choice["finish_reason"] == "stop")
 
     async def state(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
         return (await self._generate(prompt, reply))[1]
 
     async def score(self, prompt: EngineInput, reply: list[int]) -> EngineOutput:
         # Only the server knows how many tokens the images become.
-        alone = await self.state(prompt, []) if prompt.images else None
-        length = alone.input_tokens if alone else len(prompt.tokens)
-        response, answer = await self._generate(
+        prompt_only = await self.state(prompt, []) if prompt.images else None
+        length = prompt_only.input_tokens if prompt_only else len(prompt.tokens)
+        response, output = await self._generate(
             prompt,
             reply,
             prompt_logprobs=0,
@@ -71,22 +65,24 @@ class VLLM:
         )
         rows = zip(response["prompt_logprobs"][-len(reply) :], reply, strict=True)
         logprobs = [row[str(token)]["logprob"] for row, token in rows]
-        return replace(answer, logprobs=logprobs, cached_tokens=(alone or answer).cached_tokens)
+        return replace(
+            output, logprobs=logprobs, cached_tokens=(prompt_only or output).cached_tokens
+        )
 
-    async def weigh(
-        self, prompt: EngineInput, reply: list[int], offered: list[int]
+    async def next_token_logprobs(
+        self, prompt: EngineInput, reply: list[int], candidates: list[int]
     ) -> EngineOutput:
-        answers = []
+        outputs = []
         logprobs: dict[int, float] = {}
-        for start in range(0, len(offered), MAX_OFFERED):
-            some = offered[start : start + MAX_OFFERED]
-            response, answer = await self._generate(
-                prompt, reply, logprobs=len(some), logprob_token_ids=some
+        for start in range(0, len(candidates), MAX_CANDIDATES):
+            batch = candidates[start : start + MAX_CANDIDATES]
+            response, output = await self._generate(
+                prompt, reply, logprobs=len(batch), logprob_token_ids=batch
             )
             entries = response["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             logprobs |= {entry["token_id"]: entry["logprob"] for entry in entries}
-            answers.append(answer)
-        return replace(answers[0], logprobs=[logprobs[token] for token in offered])
+            outputs.append(output)
+        return replace(outputs[0], logprobs=[logprobs[token] for token in candidates])
 
     async def _generate(
         self, prompt: EngineInput, reply: list[int], **sampling: Any
@@ -113,13 +109,13 @@ class VLLM:
         if not named:
             raise self.server.broken("returned no hidden state.")
         path = self.states_dir / Path(named).name if self.states_dir else Path(named)
-        # The file gets deleted, so a server must not be able to name just any.
+        # leash deletes this file, so the server must not be able to name an arbitrary one.
         if request_id not in path.name or path.suffix != ".safetensors":
             raise self.server.broken(f"named {named!r}, which is not this request's file.")
         fed = response["usage"]["total_tokens"] - 1
-        return response, await asyncio.to_thread(self._take, path, fed)
+        return response, await asyncio.to_thread(self._read_and_delete, path, fed)
 
-    def _take(self, path: Path, fed_tokens: int) -> State:
+    def _read_and_delete(self, path: Path, fed_tokens: int) -> State:
         """The file's last row, which is the raw residual stream until we apply the final norm."""
         lock = path.with_name(f"{path.name}.lock")
         try:
@@ -127,8 +123,8 @@ class VLLM:
                 fcntl.flock(held, fcntl.LOCK_SH)
             try:
                 with path.open("rb") as file:
-                    tensors = Tensors(file)
-                    rows = tensors.shape("hidden_states")[0]
+                    tensors = SafetensorsFile(file)
+                    rows = tensors.header["hidden_states"]["shape"][0]
                     last = tensors.rows("hidden_states", slice(-1, None))
             finally:
                 path.unlink(missing_ok=True)
