@@ -38,9 +38,14 @@ def read(answer: str) -> Iterator[Arguments]:
         yield from map(_arguments, calls)
 
 
-def as_json(arguments: Arguments) -> str:
-    call = json.dumps({"name": TOOL, "arguments": arguments}, ensure_ascii=False)
+def as_text(name: str, arguments: str) -> str:
+    """Write a call of any tool. `arguments` is JSON text, and is not checked."""
+    call = f'{{"name": {json.dumps(name, ensure_ascii=False)}, "arguments": {arguments}}}'
     return f"<tool_call>\n{call}\n</tool_call>"
+
+
+def as_json(arguments: Arguments) -> str:
+    return as_text(TOOL, json.dumps(arguments, ensure_ascii=False))
 
 
 def as_xml(arguments: Arguments) -> str:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from leash.dialects.tool_calls import read_xml
+from leash.dialects.tool_calls import as_text, read_xml
 from leash.serve.gateway.request import ChatRequest, Function, Tool
 
 OFFER = """\
@@ -53,8 +53,7 @@ def instructions(request: ChatRequest) -> str:
 
 def write(call: Function) -> str:
     """Write a call as text, with its arguments unchanged even if they are not valid JSON."""
-    body = f'{{"name": {_dump(call.name)}, "arguments": {call.arguments or "{}"}}}'
-    return f"<tool_call>\n{body}\n</tool_call>"
+    return as_text(call.name, call.arguments or "{}")
 
 
 @dataclass
