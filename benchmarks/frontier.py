@@ -21,7 +21,7 @@ from leash.core.metrics import Bootstrap, percentile_interval
 from leash.evaluation.compare import Comparison
 from leash.ledger.prices import PriceList
 from leash.runner.collect import collect
-from leash.runner.policies import fit_policy, gather
+from leash.runner.policies import fit_policy, load_bank
 
 PAPER = "paper-own-budget"
 TASKS_PER_ROUND = 44
@@ -107,7 +107,7 @@ def main():
 
     async def compare(runner):
         # The strategies take turns, so that a change in the machine's speed hits them all alike.
-        tasks = session.tasks_of(config)
+        tasks = session.configured_tasks(config)
         for count in range(TASKS_PER_ROUND, len(tasks) + TASKS_PER_ROUND, TASKS_PER_ROUND):
             comparison = Comparison(runner, tasks[:count], [out / "collect"], replay=False)
             await comparison.play_all(["weak", "strong", "leash", PAPER])
@@ -115,7 +115,7 @@ def main():
 
     reference = session.reference_tasks(config)
     session.with_runner(lambda r: collect(r, reference), config, out / "collect", args.workers)
-    fit_policy(gather([out / "collect"])[0], config).save(config.policy)
+    fit_policy(load_bank([out / "collect"])[0], config).save(config.policy)
     result = measure(session.with_runner(compare, config, out / f"seed-{args.seed}", args.workers))
     print(json.dumps(result, indent=None if args.json else 2))
 

@@ -25,7 +25,7 @@ from leash import events, report
 from leash.config import Config, parse_config
 from leash.observation import Element, Observation, Screenshot
 from leash.runner import Runner
-from leash.runner.policies import fit_policy, gather
+from leash.runner.policies import fit_policy, load_bank
 from leash.runs import Run
 from leash.strategies.registry import WEAK
 from leash.tasks import loading
@@ -91,7 +91,7 @@ def measure_job(job, out, episodes, steps):
 
     cpu = time.process_time()
     if job == "fit":
-        fit_policy(gather([out])[0], Config()).save(out / "policy.leash")
+        fit_policy(load_bank([out])[0], Config()).save(out / "policy.leash")
     elif job == "report":
         report.export(report.Findings.of(Run(out)), out)
     else:

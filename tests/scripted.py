@@ -128,7 +128,7 @@ class _Page:
         return float("win" in self.clicks)
 
 
-class MemoryJournal:
+class MemorySink:
     def __init__(self):
         self.events, self.blobs = [], {}
         self.append = self.events.append
@@ -155,7 +155,7 @@ async def play(
     **settings,
 ):
     """Run one episode through the real loop and return its log."""
-    sink = sink or MemoryJournal()
+    sink = sink or MemorySink()
     agents = Agents(weak and weak.as_weak(), strong, manager, person)
     meter = Ledger().meter(sink)
     episode = Episode(task, agents, "test", strategy, EpisodeSettings(**settings), sink, meter)

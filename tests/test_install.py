@@ -11,8 +11,9 @@ from hatchling.builders.wheel import WheelBuilder
 ROOT = Path(__file__).parents[1]
 OPTIONAL = [
     "anthropic",
-    "cykooz_resizer",
     "fastapi",
+    "fastapi_offline",
+    "sklearn",
     "httpx",
     "httpx2",
     "miniwob",

@@ -10,14 +10,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from leash._util.scores import Origin
 from leash.actions import Action
 from leash.observation import Element, Size
 from leash.prompt import Role, Usage
 from leash.tasks import Task
 from leash.transcript import Actor
 
-Origin = Literal["checker", "person", "model"]
-"""Who judged an episode."""
 GateName = Literal["initial", "runtime", "shadow"]
 ShadowMode = Literal["feed", "draft"]
 Cause = Literal["environment", "model", "cap"]

@@ -67,16 +67,14 @@ class UncheckedPage(scripted._Page):
         return None
 
 
-async def managed(
-    *replies, steps=4, manager_enabled=True, host=None, failures=(), cut_off=False, **settings
-):
+async def managed(*replies, steps=4, plans=True, host=None, failures=(), cut_off=False, **settings):
     session = FaultySession(scripted.Model(*replies), failures, cut_off)
     agent = scripted.Model('click "a"')
     agent.dialect = Listening(agent.dialect)
     settings = ManagerSettings(**{"review_every": 1} | settings)
 
     def manager(meter, sink):
-        return ModelManager(session, Prompts(False), settings, meter, sink, manager_enabled)
+        return ModelManager(session, Prompts(False), settings, meter, sink, plans)
 
     strategy = Strategy("strong")
     record = await scripted.play(
@@ -153,20 +151,20 @@ async def test_a_review_that_failed_at_a_charge_is_billed_and_tried_once_more():
     [("Yes.", 1, "model"), ("no", 0, "model"), ("unclear", None, None), ("Hmm", None, None)],
 )
 async def test_a_task_with_no_check_is_model_labelled_or_left_open(reply, score, origin):
-    record, subgoals = await managed(reply, judge=True, manager_enabled=False, host=Unchecked())
+    record, subgoals = await managed(reply, judge=True, plans=False, host=Unchecked())
     assert (record.score, record.ended.origin) == (score, origin)
     assert not any(subgoals)
 
 
 async def test_a_judgement_that_was_cut_off_is_no_label():
     record, _ = await managed(
-        "yes", judge=True, manager_enabled=False, steps=1, host=Unchecked(), cut_off=True
+        "yes", judge=True, plans=False, steps=1, host=Unchecked(), cut_off=True
     )
     assert record.score is None
 
 
 async def test_a_checked_task_is_never_judged():
-    record, _ = await managed("yes", judge=True, manager_enabled=False)
+    record, _ = await managed("yes", judge=True, plans=False)
     assert (record.score, record.ended.origin, requests(record)) == (0, "checker", 0)
 
 

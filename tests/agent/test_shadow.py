@@ -16,7 +16,7 @@ from leash.runs import EpisodeLog
 from leash.strategies.base import Strategy
 from tests.agent.test_episode import WIN, A, steps_of
 from tests.agent.test_weak_failures import POLICIES
-from tests.scripted import RISKY, TASK, Buttons, MemoryJournal, Model, _Session, play
+from tests.scripted import RISKY, TASK, Buttons, MemorySink, Model, _Session, play
 from tests.strong.test_long_episodes import Pages
 
 
@@ -107,7 +107,7 @@ async def test_the_papers_recipe_waits_for_every_look(mode, short_wait):
 
 
 async def test_a_recorded_turn_waits_for_its_look(short_wait):
-    cache, sink = TaskCache(), MemoryJournal()
+    cache, sink = TaskCache(), MemorySink()
     cache.add(await play(Strategy("strong"), strong=Model(A, A, WIN)))
     cached = CachedEpisode(cache, None, sink, Ledger().meter(sink))
     weak, strong = Hooked(lambda *_: asyncio.sleep(0.05), A), Model(A)
@@ -119,7 +119,7 @@ async def test_a_recorded_turn_waits_for_its_look(short_wait):
 
 
 async def test_a_strong_request_is_billed_while_the_weak_model_catches_up_with_a_recording():
-    cache, sink, free = TaskCache(), MemoryJournal(), asyncio.Event()
+    cache, sink, free = TaskCache(), MemorySink(), asyncio.Event()
     cache.add(await play(Strategy(), weak=Model(WIN)))
     cached, session = (
         CachedEpisode(cache, Mock(), sink, Ledger().meter(sink)),

@@ -11,7 +11,7 @@ from leash.strategies import registry
 from leash.strategies.base import Strategy
 from leash.strategies.gated import GatedStrategy, GateSettings
 from tests.agent.test_episode import DEAD, WIN, A, actors
-from tests.scripted import RISKY, TASK, Buttons, MemoryJournal, Model, play, policy
+from tests.scripted import RISKY, TASK, Buttons, MemorySink, Model, play, policy
 from tests.serve.rig import serving
 
 POLICIES = {recipe: policy(recipe=recipe) for recipe in ("value", "paper")}
@@ -113,7 +113,7 @@ async def test_at_that_budget_the_paper_keeps_its_shadow_and_a_lot_still_lets_th
 async def test_the_end_is_written_and_counted_off_the_event_loop():
     threads = {}
 
-    class ThreadNotingSink(MemoryJournal):
+    class ThreadNotingSink(MemorySink):
         def __init__(self):
             super().__init__()
             self.append = self.note

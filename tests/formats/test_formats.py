@@ -13,7 +13,7 @@ import pytest
 from leash import Bank, Policy, Tracker, bank_from_runs, fit, report
 from leash.config import parse_config
 from leash.core.archive import VERSION
-from leash.core.schema import Key, Schema
+from leash.core.schema import Schema, StoredKey
 from leash.errors import LeashError
 from leash.events import EVENT
 from leash.runner import Runner
@@ -156,6 +156,6 @@ def test_a_renamed_field_is_refused_until_the_schema_names_it():
     renamed = make_dataclass("Renamed", [("decay", float, 0.0)])
     with pytest.raises(TypeError, match=r"decay.*fade"):
         Schema({renamed: ["fade"]})
-    schema = Schema({renamed: [Key("fade", "decay")]})
+    schema = Schema({renamed: [StoredKey("fade", "decay")]})
     assert schema.dump(renamed(0.5), {}) == {"fade": 0.5}
     assert schema.loader(renamed)({"fade": 0.5}, {}) == renamed(0.5)

@@ -13,7 +13,7 @@ from leash.ledger import Caps, Ledger, Price, Spending
 from leash.prompt import BilledFailure, ReplyTimeout, Usage
 from leash.runs import EpisodeLog
 from leash.tasks import Task
-from tests.scripted import MemoryJournal
+from tests.scripted import MemorySink
 
 CENT_A_TOKEN = {"acme": Price(input=10_000, output=0)}
 
@@ -33,7 +33,7 @@ async def pay(meter, used, ceiling=None):
 
 
 async def cost(used, prices=None, ceiling=None):
-    sink = MemoryJournal()
+    sink = MemorySink()
     await pay(Ledger(prices).meter(sink), used, ceiling)
     [bill] = sink.events
     assert bill.usage == used
@@ -86,20 +86,20 @@ async def test_an_unknown_price_is_unknown_and_the_tokens_are_counted(used):
 
 
 async def test_a_cap_with_an_unknown_price_refuses_before_the_request():
-    meter = Ledger(caps=Caps(run_usd=1)).meter(MemoryJournal())
+    meter = Ledger(caps=Caps(run_usd=1)).meter(MemorySink())
     with pytest.raises(LeashError, match=r'prices."nobody-priced-this"'):
         await pay(meter, AssertionError(), usage(50_000, model="nobody-priced-this"))
 
 
 async def test_a_priced_model_in_this_process_has_a_cost_but_uses_up_no_cap():
-    sink, ledger = MemoryJournal(), Ledger(CENT_A_TOKEN, Caps(run_usd=0.5))
+    sink, ledger = MemorySink(), Ledger(CENT_A_TOKEN, Caps(run_usd=0.5))
     await pay(ledger.meter(sink), usage(100, "local"))
     assert sink.events[-1].cost_usd == 1
     assert ledger.spent_usd == Spending.of(sink.events).usd == 0
 
 
 async def test_charges_that_a_server_priced_at_zero_reports_still_meet_the_default_cap():
-    meter = Ledger({"acme": Price(input=0, output=0)}, Caps()).meter(MemoryJournal())
+    meter = Ledger({"acme": Price(input=0, output=0)}, Caps()).meter(MemorySink())
     await pay(meter, usage(charged_usd=6), usage(10))
     with pytest.raises(CapReached):
         await pay(meter, usage(charged_usd=6), usage(10))
@@ -108,7 +108,7 @@ async def test_charges_that_a_server_priced_at_zero_reports_still_meet_the_defau
 async def test_free_cache_writes_do_not_let_a_request_past_the_cap():
     ledger = Ledger({"acme": Price(input=10_000, output=0, cache_write=0)}, Caps(run_usd=0.5))
     with pytest.raises(CapReached):
-        await pay(ledger.meter(MemoryJournal()), usage(100), usage(100, cache_write_tokens=100))
+        await pay(ledger.meter(MemorySink()), usage(100), usage(100, cache_write_tokens=100))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ async def test_free_cache_writes_do_not_let_a_request_past_the_cap():
     ],
 )
 async def test_a_failed_request_counts_for_what_it_may_have_cost(failure, spent):
-    sink, ledger = MemoryJournal(), Ledger(CENT_A_TOKEN, Caps())
+    sink, ledger = MemorySink(), Ledger(CENT_A_TOKEN, Caps())
     with pytest.raises(type(failure)):
         await pay(ledger.meter(sink), failure, usage(100))
     assert Spending.of(sink.events) == spent
@@ -134,7 +134,7 @@ async def test_a_failed_request_counts_for_what_it_may_have_cost(failure, spent)
 )
 def test_no_mix_of_concurrent_requests_passes_a_cap(episodes, episode_cents, run_cents):
     ledger = Ledger(CENT_A_TOKEN, Caps(episode_usd=episode_cents / 100, run_usd=run_cents / 100))
-    journals = [MemoryJournal() for _ in episodes]
+    journals = [MemorySink() for _ in episodes]
 
     async def spend():
         requests = [
@@ -176,7 +176,7 @@ async def dollars_until_refused(ledger, cap):
     """Spends a dollar an episode."""
     for dollars in range(100):
         try:
-            await pay(ledger.meter(MemoryJournal()), usage(100), usage(100))
+            await pay(ledger.meter(MemorySink()), usage(100), usage(100))
         except RunCapReached as error:
             assert f"`{cap}`" in str(error)
             return dollars

@@ -142,7 +142,7 @@ def test_a_loop_of_your_own():
 
 
 async def test_a_new_dialect_and_a_new_environment_play_in_the_loop():
-    page, strategy = run("contributing.md"), WEAK.strategy(scripted.TASK)
+    page, strategy = run("contributing.md", __name__="manual"), WEAK.strategy(scripted.TASK)
     record = await scripted.play(
         strategy, weak=scripted.Model('click "On"'), host=page.SwitchHost()
     )

@@ -6,7 +6,7 @@ import pytest
 
 from leash import Bank, LeashError, bank_from_runs
 from leash.runner.factory import fingerprint
-from leash.runner.policies import gather
+from leash.runner.policies import load_bank
 from leash.strategies.registry import WEAK, gated
 from leash.tasks import Task
 from tests.dialects.test_variants import BENCHMARK, POLICY, SITE, stamped
@@ -45,7 +45,7 @@ async def test_a_bank_never_mixes_the_two_prompts(rig, tmp_path):
     miniwob = unstamped_bank(tmp_path / "miniwob.leash", "click-test-seed100")
     for other in (benchmark, miniwob):
         with pytest.raises(LeashError, match="variant"):
-            gather([site, other])
+            load_bank([site, other])
 
 
 async def test_a_bank_that_cannot_tell_its_prompt_joins_either_but_not_both(rig, tmp_path):

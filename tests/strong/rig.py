@@ -13,7 +13,7 @@ from leash.ledger import Ledger
 from leash.observation import Observation, Screenshot
 from leash.strategies.base import Strategy
 from leash.transcript import Transcript
-from tests.scripted import MemoryJournal, play
+from tests.scripted import MemorySink, play
 from tests.standins import anthropic, openai
 from tests.standins.server import find
 
@@ -155,7 +155,7 @@ class StrictMeter:
 
     def __init__(self, ledger=None):
         self.usages = []
-        self._meter = (ledger or Ledger()).meter(MemoryJournal())
+        self._meter = (ledger or Ledger()).meter(MemorySink())
 
     async def pay(self, role, request, ceiling=None):
         reply = await self._meter.pay(role, request, ceiling)

@@ -13,7 +13,7 @@ from leash.errors import EpisodeBroken, LeashError
 from leash.ledger import Caps, Ledger, Price
 from leash.strategies.base import Strategy
 from leash.transcript import Transcript
-from tests.scripted import MemoryJournal, play
+from tests.scripted import MemorySink, play
 from tests.standins import anthropic, openai
 from tests.standins.server import Late, Raw, Status, find
 from tests.strong.rig import (
@@ -65,7 +65,7 @@ async def test_a_lasting_fault_breaks_the_episode_and_gives_no_label(kind, fault
 
 @each_provider
 async def test_a_late_reply_never_runs_and_its_ceiling_counts_as_spent(kind):
-    sink, desktop = MemoryJournal(), FakeDesktop()
+    sink, desktop = MemorySink(), FakeDesktop()
     ledger = Ledger({kind.model: Price(input=1, output=1)}, Caps())
     with kind.server(Late(60, kind.type("late"))) as server:
         provider = strong.load(server.settings(timeout_s=0.1, **kind.section))
@@ -83,7 +83,7 @@ async def test_a_rate_limit_that_outlasts_the_timeout_is_named_and_costs_nothing
     ledger = Ledger({kind.model: Price(input=1, output=1)}, Caps())
     with kind.server(Status(429), Status(429, headers={"retry-after": wait})) as server:
         provider = strong.load(server.settings(timeout_s=20, **kind.section))
-        agent = provider.agent(ledger.meter(MemoryJournal()))
+        agent = provider.agent(ledger.meter(MemorySink()))
         with pytest.raises(EpisodeBroken, match=r"answered 429.*would pass `timeout_s`"):
             await agent.propose(Transcript(await FakeDesktop().reset()))
         await provider.aclose()

@@ -1,5 +1,10 @@
 """The parser for scores as people write them, and the score that counts as a pass."""
 
+from typing import Literal
+
+Origin = Literal["checker", "person", "model"]
+"""Who gave an episode its score."""
+
 PASS_SCORE = 0.99
 """Partial credit counts towards mean success, but only a full score is a pass."""
 

@@ -15,6 +15,7 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from leash import events
+from leash._util.scores import Origin
 from leash._util.settings import Settings
 from leash.actions import CallUser, Finish
 from leash.agent.event_logger import EventLogger
@@ -219,7 +220,7 @@ class Episode:
     ) -> events.Ended:
         """Score the episode by the task's check or, if it has none, by the Manager's judgement."""
         score = await environment.score()
-        origin: events.Origin | None = None if score is None else "checker"
+        origin: Origin | None = None if score is None else "checker"
         if self._manager:
             await self._manager.conclude(transcript)
             if score is None and (passed := await self._manager.judge(transcript)) is not None:

@@ -72,7 +72,7 @@ def has_terminal() -> bool:
     return sys.stdin.isatty()
 
 
-def note_held_back(records: Sequence[EpisodeLog], out: Path) -> None:
+def warn_unsafe_to_retry(records: Sequence[EpisodeLog], out: Path) -> None:
     if held := len({record.task.id for record in records if record.acted_before_error}):
         notes.print(
             f"{counted(held, 'task')} broke after acting, and a second attempt could repeat an "
@@ -92,7 +92,7 @@ def reference_tasks(config: Config) -> list[Task]:
     raise LeashError("There are no tasks to collect on. Name a `file` under [reference].")
 
 
-def tasks_of(config: Config) -> list[Task]:
+def configured_tasks(config: Config) -> list[Task]:
     if tasks := load_tasks(config, config.tasks, GIVEN.get()):
         return tasks
     raise LeashError("There are no tasks. Name a `file` or a `suite` under [tasks] in the config.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leash.cli.last_run import LastRun, new_folder
-from leash.cli.session import tasks_of
+from leash.cli.session import configured_tasks
 from leash.config import Config, parse_config
 from leash.errors import LeashError
 from leash.tasks import Task, loading
@@ -63,7 +63,7 @@ def read(config: Config, instruction: str | None, url: str | None, command: str 
 
 
 def _listed(config: Config) -> TaskArgs:
-    tasks, section = tasks_of(config), config.tasks
+    tasks, section = configured_tasks(config), config.tasks
     assert section
     # One file makes other tasks for other families, or with another page to start at.
     place = section.file.resolve() if section.file else section.suite

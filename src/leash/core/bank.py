@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
+from leash._util.scores import Origin
 from leash.core import archive
 from leash.core.inputs import (
     Floats,
@@ -21,8 +22,6 @@ from leash.core.inputs import (
 )
 from leash.errors import LeashError, suggestion
 
-Origin = Literal["checker", "person", "model"]
-"""Who judged an episode's outcome."""
 _SERIES = ("step_passed", "logprobs", "repeats", "unchanged", "weak_costs")
 """Bank files hold these strings, as the keys of an episode's "per_step"."""
 _SCALARS = ("task", "passed", "strong_passed", "group", "origin", "weight", "strong_cost")

@@ -15,7 +15,7 @@ from leash.core.gate_calibration import Calibration, Thresholds
 from leash.core.inputs import as_amount, as_share, as_stamp, differences
 from leash.core.linear_heads import LinearHeads
 from leash.core.metrics import Estimate
-from leash.core.schema import Key, Schema
+from leash.core.schema import Schema, StoredKey
 from leash.core.scoring import GainModel, StepScorer
 from leash.core.tracker import Tracker
 from leash.errors import LeashError
@@ -167,18 +167,18 @@ class Policy:
         return policy
 
 
-# These strings are the file format. After renaming a field, write Key("stored key", "new_name").
+# These strings are the file format. After renaming a field, write StoredKey("stored key", "new_name").
 SCHEMA = Schema(
     {
         Policy: (
             *("recipe", "stamp", "tasks", "diagnosis", "query", "action"),
-            Key("plans", "calibrations"),
+            StoredKey("plans", "calibrations"),
             "shadow_threshold",
-            Key("spends", "budget_kind"),
+            StoredKey("spends", "budget_kind"),
             "budget",
-            Key("wary", "escalate_unfamiliar"),
+            StoredKey("wary", "escalate_unfamiliar"),
             *("unit", "strong_models"),
-            Key("client_prompts", "client_prompts", added_later=True),
+            StoredKey("client_prompts", "client_prompts", added_later=True),
         ),
         Diagnosis: (
             *("runs", "failures", "strong_runs", "origins"),
@@ -186,15 +186,15 @@ SCHEMA = Schema(
         ),
         LinearHeads: ("centre", "scale", "directions", "biases", "familiar_within"),
         Calibration: (
-            Key("worth", "gain_model"),
+            StoredKey("worth", "gain_model"),
             *("query_share", "query_scores", "weights"),
-            Key("watch", "step_scorer"),
-            Key("watch_without_logprob", "step_scorer_without_logprob"),
+            StoredKey("watch", "step_scorer"),
+            StoredKey("watch_without_logprob", "step_scorer_without_logprob"),
             *("plain_quantiles", "frontier"),
-            Key("wary_frontier", "match_frontier"),
-            Key("stalled", "stalled", added_later=True),
+            StoredKey("wary_frontier", "match_frontier"),
+            StoredKey("stalled", "stalled", added_later=True),
         ),
-        GainModel: ("rescue", "harm", Key("fade", "decay"), "per_cost"),
+        GainModel: ("rescue", "harm", StoredKey("fade", "decay"), "per_cost"),
         StepScorer: ("slopes", "offset", "maxima"),
         Forecast: ("rate", "success", "gap", "cost", "cost_share"),
         Estimate: ("value", "low", "high"),

@@ -10,8 +10,8 @@ import numpy as np
 from leash.core.inputs import Floats
 
 
-class Key(NamedTuple):
-    """A key of a stored object. A plain string stands for `Key(string, string)`."""
+class StoredKey(NamedTuple):
+    """A key of a stored object. A plain string stands for `StoredKey(string, string)`."""
 
     stored: str
     field: str
@@ -23,9 +23,9 @@ class Key(NamedTuple):
 class Schema:
     """The stored keys of each dataclass, in the order that they are written."""
 
-    def __init__(self, keys: Mapping[type, Sequence[str | Key]]) -> None:
+    def __init__(self, keys: Mapping[type, Sequence[str | StoredKey]]) -> None:
         self._keys = {
-            kind: [Key(key, key) if isinstance(key, str) else key for key in listed]
+            kind: [StoredKey(key, key) if isinstance(key, str) else key for key in listed]
             for kind, listed in keys.items()
         }
         for kind, listed in self._keys.items():

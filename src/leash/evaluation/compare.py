@@ -19,7 +19,7 @@ from leash.report.outcomes import EpisodeResult
 from leash.report.results import RunResults
 from leash.runner import Runner
 from leash.runner.factory import fingerprint
-from leash.runner.policies import gather, load_policy
+from leash.runner.policies import load_bank, load_policy
 from leash.runs import EpisodeLog, Run
 from leash.runs.training_episodes import TrainingEpisodes
 from leash.strategies import StrategySpec, registry
@@ -116,7 +116,7 @@ class Comparison:
     def reference(self) -> TrainingEpisodes:
         if bank := next((path for path in self._references if path.is_file()), None):
             raise LeashError(f"Baselines learn from whole episodes, so give a run and not {bank}.")
-        return gather(self._references)[1]
+        return load_bank(self._references)[1]
 
     def _played(self) -> list[EpisodeLog]:
         return [record for records in self.records.values() for record in records]

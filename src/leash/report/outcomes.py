@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from leash import events
+from leash._util.scores import Origin
 from leash.ledger import Cost
 from leash.prompt import Role
 from leash.runs.episode_log import EpisodeLog
@@ -36,7 +37,7 @@ class EpisodeResult:
     """The kind of error, such as "environment" or "interrupted"."""
     score: float | None
     passed: bool | None
-    origin: events.Origin | None
+    origin: Origin | None
     """Who gave the score."""
     steps: int
     handoff_step: int | None

@@ -14,7 +14,7 @@ from leash.runs import Run
 from leash.runs.training_episodes import TrainingEpisodes, load_training_episodes
 
 
-def gather(
+def load_bank(
     sources: Sequence[Path], prices: Mapping[str, Price] = {}
 ) -> tuple[Bank, TrainingEpisodes]:
     """Merge run folders and bank files into one bank, and also return the runs' episodes."""
@@ -63,12 +63,12 @@ def load_policy(config: Config) -> Policy:
             f"What it predicts may not hold for {config.strong.model}: collect and fit again."
         )
     policy = _at_budget(policy, config)
-    if doubt := doubt_about(policy):
+    if doubt := no_signal_warning(policy):
         logging.getLogger(__name__).warning(f"{config.policy}: {doubt}")
     return policy
 
 
-def doubt_about(policy: Policy) -> str | None:
+def no_signal_warning(policy: Policy) -> str | None:
     """The warning for a policy whose gates were no better than chance, or else None."""
     if policy.diagnosis.has_signal or policy.budget in (0, 1):
         return None

@@ -24,7 +24,7 @@ from leash.runner.factory import EpisodeFactory
 from leash.runner.model_loader import ModelLoader
 from leash.runner.queue import TaskQueue
 from leash.runs import EpisodeLog
-from leash.runs.defaults import as_started
+from leash.runs.defaults import with_stored_defaults
 from leash.strategies import StrategySpec
 from leash.tasks import Task
 
@@ -59,7 +59,7 @@ class Runner:
     ) -> None:
         if workers < 1:
             raise LeashError(f"There must be at least one worker, not {workers}.")
-        self.config = as_started(config, out)
+        self.config = with_stored_defaults(config, out)
         self._environment, self._weak, self._strong = environment, weak, strong
         self._settings = environment_of(config)
         self._workers = workers

@@ -13,7 +13,7 @@ _CHANGED_DEFAULTS = {"constrained"}
 """The keys whose default differs between releases."""
 
 
-def as_started(config: SettingsT, out: Path) -> SettingsT:
+def with_stored_defaults(config: SettingsT, out: Path) -> SettingsT:
     """The config, with the run's stored value for each changed default that it leaves unset."""
     return _with_stored(config, Run(out).config) if (out / "run.json").exists() else config
 

@@ -12,7 +12,9 @@ from leash.serve.resumable import ResumableGatedStrategy
 from leash.strategies import StrategySpec, registry
 
 
-def muted(config: Config, *, weak: bool, strong: bool) -> tuple[Config, str | None]:
+def with_placeholder_dialect(
+    config: Config, *, weak: bool, strong: bool
+) -> tuple[Config, str | None]:
     """Give a placeholder dialect to each model in use that has none, so that it can be loaded.
 
     Returns the config, and the reason why a dialect is unknown, if one is. The gateway needs no

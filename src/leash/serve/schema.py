@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from leash import events
+from leash._util.scores import Origin
 from leash.actions import Action
 from leash.observation import Element
 from leash.runs import EpisodeLog
@@ -83,7 +84,7 @@ class OutcomeRequest(_StrictBody):
 
     score: float | None = Field(None, ge=0, le=1)
     """From 0 to 1. Without it the episode stays out of the bank, unless a Manager judges it."""
-    origin: events.Origin = "checker"
+    origin: Origin = "checker"
     """Who gave the score."""
     error: str | None = Field(None, min_length=1, max_length=10_000)
     """Your side broke, say by losing its VM. The episode then never counts as a failure."""

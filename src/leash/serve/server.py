@@ -18,7 +18,7 @@ from leash.models.weak_model import WeakModel
 from leash.protocols import StrongProvider
 from leash.runner.factory import EpisodeFactory
 from leash.runner.model_loader import ModelLoader
-from leash.runs.defaults import as_started
+from leash.runs.defaults import with_stored_defaults
 from leash.serve import deployment
 from leash.serve.app import create_app
 from leash.serve.endpoints import Endpoints
@@ -64,9 +64,11 @@ async def open_sessions(
     strong: StrongProvider | None = None,
 ) -> AsyncIterator[SessionManager]:
     """Load the models and open the run in `out`. `weak` and `strong` replace the config's."""
-    config = as_started(config, out)
+    config = with_stored_defaults(config, out)
     spec = deployment.choose(strategy, config, out)
-    loadable, no_dialect_reason = deployment.muted(config, weak=spec.weak, strong=spec.strong)
+    loadable, no_dialect_reason = deployment.with_placeholder_dialect(
+        config, weak=spec.weak, strong=spec.strong
+    )
     async with aclosing(ModelLoader(loadable, weak=weak, strong=strong)) as models:
         # Loaded first, so that a config that cannot work leaves no run behind to conflict with.
         # The policy is left out here, since it may have been fitted on the gateway's prompts.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from leash import events
+from leash._util.scores import Origin
 from leash.actions import Action
 from leash.errors import CapReached, EnvironmentBroken, LeashError
 from leash.observation import Observation
@@ -23,7 +24,7 @@ class ClientOutcome:
     """The outcome that ends a client's episode. With neither score nor error it is unjudged."""
 
     score: float | None = None
-    origin: events.Origin = "checker"
+    origin: Origin = "checker"
     error: str | None = None
     observation: Observation | None = None
 
@@ -61,7 +62,7 @@ class StepCollector:
         self._events: list[events.Event] = []
         self._generations: dict[str, Generation] = {}
         self.store = sink.store
-        self.origin: events.Origin = "checker"
+        self.origin: Origin = "checker"
         """Who gave the score that the client reported."""
         self.ended = False
         self.weak_failed = False

@@ -30,11 +30,11 @@ class ModelManager:
     settings: ManagerSettings
     meter: Meter
     sink: EventSink
-    manager_enabled: bool = True
+    plans: bool = True
     """Whether it plans and reviews. If not, it only judges."""
 
     def __post_init__(self) -> None:
-        self._plan: tuple[events.Subgoal, ...] | None = None if self.manager_enabled else ()
+        self._plan: tuple[events.Subgoal, ...] | None = None if self.plans else ()
         self._current = 0
         self._send_backs = 0
         self._first_unlabelled = 0

@@ -41,5 +41,5 @@ def collect(
         return await workflow.collect(runner, tasks, strong, console.notes.print, confirm)
 
     records = session.with_runner(job, config, out, workers, retry=retry)
-    session.note_held_back(records, out)
+    session.warn_unsafe_to_retry(records, out)
     summary.show_run(out, records, as_json=as_json, next=f"leash fit {out}")

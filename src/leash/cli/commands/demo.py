@@ -25,12 +25,12 @@ def demo(
     from leash.evaluation.compare import Comparison
     from leash.runner import Runner
     from leash.runner.collect import collect
-    from leash.runner.policies import fit_policy, gather
+    from leash.runner.policies import fit_policy, load_bank
     from leash.runs import EpisodeLog, Run
     from leash.strategies.registry import HEADLINE
 
     config = load_config(config_path).model_copy(update={"policy": out / "policy.leash"})
-    reference, tasks = session.reference_tasks(config), session.tasks_of(config)
+    reference, tasks = session.reference_tasks(config), session.configured_tasks(config)
     collected, say = out / "collect", console.notes.print
 
     async def job(runner: Runner) -> list[EpisodeLog]:
@@ -39,7 +39,7 @@ def demo(
         await collect(runner, reference, announce=say)
 
         say("\n2/3 Fitting the policy.")
-        policy = fit_policy(gather([collected])[0], config)
+        policy = fit_policy(load_bank([collected])[0], config)
         policy.save(config.policy)
         console.show_policy(policy, console.notes)
 

@@ -46,7 +46,7 @@ def evaluate(
     if skip and not everything:
         raise LeashError("--skip goes with --all. Without it, name those to run with --strategy.")
     config = load_config(config_path)
-    tasks, references = session.tasks_of(config), reference or [REFERENCE_RUN]
+    tasks, references = session.configured_tasks(config), reference or [REFERENCE_RUN]
 
     async def job(runner: Runner) -> tuple[list[EpisodeLog], dict[str, str]]:
         comparison = Comparison(runner, tasks, references, replay=not live)
@@ -57,7 +57,7 @@ def evaluate(
         return records, comparison.copies
 
     records, copies = session.with_runner(job, config, out, workers, retry=retry)
-    session.note_held_back(records, out)
+    session.warn_unsafe_to_retry(records, out)
     overlap = Overlap.of(records, references)
     write_table(overlap, out)
     copies_note = " ".join(

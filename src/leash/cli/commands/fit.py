@@ -36,7 +36,7 @@ def fit(
     from leash.core.policy import SCHEMA
     from leash.core.saving import predict_saving
     from leash.errors import LeashError
-    from leash.runner.policies import fit_policy, gather
+    from leash.runner.policies import fit_policy, load_bank
 
     configured = config_path or DEFAULT_CONFIG.exists()
     config = load_config(config_path or DEFAULT_CONFIG) if configured else Config()
@@ -54,7 +54,7 @@ def fit(
         path = out / config.policy.name
     if path.resolve() in {kept.resolve() for kept in (*sources, save_bank) if kept}:
         raise LeashError(f"The policy would be saved in place of the bank {path}. Change --out.")
-    bank, training = gather(sources, config.prices)
+    bank, training = load_bank(sources, config.prices)
     for reason, count in training.left_out.items():
         console.notes.print(f"Left out episodes that {reason} ({count:,}).")
     if save_bank:

@@ -66,7 +66,7 @@ def run(
     own = [record for record in records if record.strategy == strategy]
     if earlier := sum(record.ended.at < began for record in own if record.ended):
         console.notes.print(f"{earlier} of {len(tasks)} tasks were already finished in {out}.")
-    session.note_held_back(records, out)
+    session.warn_unsafe_to_retry(records, out)
     if 0 < (broken := sum(not record.ended for record in own)) < len(own):
         console.notes.print(
             f"To redo only the {broken} that broke, add --retry. With neither that nor --out, "

@@ -17,8 +17,8 @@ from leash.prompt import Usage
 from leash.runner.api_keys import environment_of
 from leash.runner.executor import Executor, open_executor
 from leash.runner.model_loader import PRICE_CHECK_PROMPT, is_text_only
-from leash.runner.policies import doubt_about
-from leash.serve.deployment import muted
+from leash.runner.policies import no_signal_warning
+from leash.serve.deployment import with_placeholder_dialect
 from leash.strong.settings import StrongSettings
 from leash.tasks import Task
 from leash.tasks.setup import Setup
@@ -96,7 +96,9 @@ class Doctor:
     async def _read(self, path: Path) -> str:
         self._config: Config = load_config(path)
         if not (self._config.tasks or self._config.reference):
-            self._config, self._dialect_error = muted(self._config, weak=True, strong=True)
+            self._config, self._dialect_error = with_placeholder_dialect(
+                self._config, weak=True, strong=True
+            )
         if self._dialect_error:
             raise _Warning(f"Only the gateway of `leash serve` can use it. {self._dialect_error}")
         return str(path)
@@ -229,7 +231,7 @@ class Doctor:
         else:
             policy.check(self._stamp)
             detail = f"{path} was fitted on this weak model, for a budget of {policy.budget:.0%}."
-        if doubt := doubt_about(policy):
+        if doubt := no_signal_warning(policy):
             raise _Warning(f"{detail} {doubt}")
         return detail
 
