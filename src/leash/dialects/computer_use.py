@@ -53,10 +53,8 @@ def read(arguments: Arguments, view: View) -> a.Action:
             to_x, to_y = view.read(end or point)
             return a.Drag(**view.position(start), to_x=to_x, to_y=to_y)
         case "scroll" | "hscroll":
-            fields = {
-                **view.position(point),
-                "modifiers": values.modifiers(argument("text", "keys")),
-            }
+            fields = view.position(point)
+            fields["modifiers"] = values.modifiers(argument("text", "keys"))
             amount = argument("pixels", "amount", "scroll_amount", "clicks")
             if direction := argument("direction", "scroll_direction"):
                 amount = values.DEFAULT_WHEEL_CLICKS if amount is None else amount
@@ -67,9 +65,8 @@ def read(arguments: Arguments, view: View) -> a.Action:
         case "key":
             return a.Key(keys=values.chord(argument("keys", "key", "text")))
         case "key_down" | "key_up":
-            return a.Hold(
-                down=name == "key_down", keys=values.chord(argument("keys", "key", "text"))
-            )
+            keys = values.chord(argument("keys", "key", "text"))
+            return a.Hold(down=name == "key_down", keys=keys)
         case "left_mouse_down" | "left_mouse_up":
             return a.Hold(down=name == "left_mouse_down", button="left")
         case "wait":
@@ -85,24 +82,26 @@ def read(arguments: Arguments, view: View) -> a.Action:
 
 def write(action: a.Action, view: View) -> Iterator[Arguments]:
     """The tool calls that perform the action. There are none if the tool has no equivalent."""
+    point = view.target(action) if isinstance(action, a.Pointing) else None
+    at: Arguments = {"coordinate": point} if point else {}
+    modifiers = action.modifiers if isinstance(action, a.Click | a.Scroll) else ()
+    held = {"text": "+".join(modifiers)} if modifiers else {}
     match action:
+        case a.Click(button="right" | "middle"):
+            yield {"action": f"{action.button}_click", **at, **held}
         case a.Click():
-            yield {
-                "action": values.click_name(action),
-                **_position(action, view),
-                **_modifiers(action),
-            }
-        case a.Move() if view.target(action):
-            yield {"action": "mouse_move", **_position(action, view)}
+            name = ("left_click", "double_click", "triple_click")[action.count - 1]
+            yield {"action": name, **at, **held}
+        case a.Move() if at:
+            yield {"action": "mouse_move", **at}
         case a.Drag():
             yield from write(a.Move(x=action.x, y=action.y), view)
             yield {"action": "left_click_drag", "coordinate": view.write(action.to_x, action.to_y)}
         case a.Scroll():
-            rest = _position(action, view) | _modifiers(action)
             if action.down or not action.right:
-                yield {"action": "scroll", "pixels": -action.down, **rest}
+                yield {"action": "scroll", "pixels": -action.down, **at, **held}
             if action.right:
-                yield {"action": "hscroll", "pixels": action.right, **rest}
+                yield {"action": "hscroll", "pixels": action.right, **at, **held}
         case a.Type():
             yield {"action": "type", "text": action.text}
         case a.Key():
@@ -115,11 +114,3 @@ def write(action: a.Action, view: View) -> Iterator[Arguments]:
             yield {"action": "terminate", **values.terminate_arguments(action)}
         case a.CallUser():
             yield from write(a.Finish(success=False, answer=action.question), view)
-
-
-def _position(action: a.Pointing, view: View) -> Arguments:
-    return {"coordinate": point} if (point := view.target(action)) else {}
-
-
-def _modifiers(action: a.Click | a.Scroll) -> Arguments:
-    return {"text": "+".join(action.modifiers)} if action.modifiers else {}

@@ -11,6 +11,7 @@ import json
 import re
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -131,7 +132,7 @@ class StrongDom(Dom):
 
 
 def _read(verb: str, strings: list[str]) -> Action | None:
-    try:
+    with suppress(json.JSONDecodeError, ValidationError):
         match [verb, *(json.loads(string, strict=False) for string in strings)]:
             case ["click", element]:
                 return Click(element=element)
@@ -151,8 +152,6 @@ def _read(verb: str, strings: list[str]) -> Action | None:
                 return CallUser(question=question)
             case ["done" | "fail", *answer] if len(answer) <= 1:
                 return Finish(success=verb == "done", answer="".join(answer))
-    except (json.JSONDecodeError, ValidationError):
-        pass
     return None
 
 
@@ -232,9 +231,8 @@ def _endings(transcript: Transcript) -> list[Finish]:
         return plain
     # Given the chance, a small model stops before it has sent its text, or before it has begun.
     if transcript.steps:
-        too_early = any(
-            isinstance(action, Type) for action in transcript.steps[-1].turn.actions[-1:]
-        )
+        last_actions = transcript.steps[-1].turn.actions
+        too_early = bool(last_actions) and isinstance(last_actions[-1], Type)
     else:
         too_early = not re.search("[?\N{FULLWIDTH QUESTION MARK}]", transcript.instruction)
     return [] if too_early else plain + [Finish(answer=a) for a in _answers(transcript.observation)]

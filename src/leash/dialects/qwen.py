@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leash.actions import Action
 from leash.dialects import computer_use, tool_calls
@@ -25,6 +25,11 @@ _ACTIONS = {
     "terminate": "end with a `status`, and an `answer` if the task asks a question",
 }
 _PARAMETERS = {
+    "action": {
+        "type": "string",
+        "enum": list(_ACTIONS),
+        "description": "\n".join(f"{action}: {use}" for action, use in _ACTIONS.items()),
+    },
     "coordinate": {"type": "array", "description": "[x, y]"},
     "text": {"type": "string"},
     "keys": {"type": "array"},
@@ -33,6 +38,13 @@ _PARAMETERS = {
     "status": {"type": "string", "enum": ["success", "failure"]},
     "answer": {"type": "string"},
 }
+_FUNCTION = {
+    "name": tool_calls.TOOL,
+    "description": "Work the mouse and keyboard. The screen is 1000x1000, from the top left.",
+    "parameters": {"type": "object", "properties": _PARAMETERS, "required": ["action"]},
+}
+_TOOL = json.dumps({"type": "function", "function": _FUNCTION})
+_EXAMPLE = {"action": "left_click", "coordinate": [24, 61]}
 _INSTRUCTIONS = """\
 You operate a computer to carry out the user's task. Each turn brings a new screenshot.
 
@@ -75,34 +87,20 @@ class Qwen(VisionDialect):
         return Message("user", parts)
 
 
-def _dialect(name: str, *, images: Window, turns: Window, xml: bool = False) -> Qwen:
-    action = {
-        "type": "string",
-        "enum": list(_ACTIONS),
-        "description": "\n".join(f"{action}: {use}" for action, use in _ACTIONS.items()),
-    }
-    properties = {"action": action, **_PARAMETERS}
-    function = {
-        "name": tool_calls.TOOL,
-        "description": "Work the mouse and keyboard. The screen is 1000x1000, from the top left.",
-        "parameters": {"type": "object", "properties": properties, "required": ["action"]},
-    }
-    example = {"action": "left_click", "coordinate": [24, 61]}
-    instructions = _INSTRUCTIONS.format(
-        tool=json.dumps({"type": "function", "function": function}),
-        example=tool_calls.as_xml(example) if xml else tool_calls.as_json(example),
-    )
-    return Qwen(
-        name=name,
-        instructions=instructions,
-        frame=_GRID,
-        images=images,
-        turns=turns,
-        xml=xml,
-        max_tokens=4096 if xml else 2048,
-    )
-
-
-QWEN3_VL = _dialect("qwen3-vl", images=Window(5, 3), turns=Window(5, 3))
-EVOCUA = _dialect("evocua", images=Window(5, 3), turns=Window(5, 3))
-QWEN3_5 = _dialect("qwen3.5", images=Window(20, 10), turns=Window(100, 50), xml=True)
+QWEN3_VL = Qwen(
+    name="qwen3-vl",
+    instructions=_INSTRUCTIONS.format(tool=_TOOL, example=tool_calls.as_json(_EXAMPLE)),
+    frame=_GRID,
+    images=Window(5, 3),
+    turns=Window(5, 3),
+)
+EVOCUA = replace(QWEN3_VL, name="evocua")
+QWEN3_5 = Qwen(
+    name="qwen3.5",
+    instructions=_INSTRUCTIONS.format(tool=_TOOL, example=tool_calls.as_xml(_EXAMPLE)),
+    frame=_GRID,
+    images=Window(20, 10),
+    turns=Window(100, 50),
+    max_tokens=4096,
+    xml=True,
+)

@@ -25,6 +25,7 @@ _VALUE_END = re.compile(
     r"|(?<=\n)(?=<parameter=|</function>)"
 )
 _CALL_END = re.compile(r"\s*</(?:function|tool_call)>")
+_NEXT_OBJECT = re.compile(r"[\s,]*(?=\{)")
 _JSON = json.JSONDecoder(strict=False)
 
 
@@ -69,9 +70,8 @@ def read_xml(answer: str, position: int) -> tuple[list[Any], int]:
         if not (end := _VALUE_END.search(answer, parameter.end())):
             break
         # One line break at each end frames the value. All other white space belongs to it.
-        arguments[parameter[1]] = answer[parameter.end() : end.start()].removesuffix(
-            parameter[2] or "\n"
-        )
+        value = answer[parameter.end() : end.start()]
+        arguments[parameter[1]] = value.removesuffix(parameter[2] or "\n")
         position = end.end()
     if not (end := _CALL_END.match(answer, position)):
         raise ValueError("a tool call is unfinished")
@@ -83,7 +83,7 @@ def _read_json(answer: str, position: int) -> tuple[list[Any], int]:
     while True:
         value, position = _decode(answer, position)
         calls += value if isinstance(value, list) else [value]
-        if not (another := re.compile(r"[\s,]*(?=\{)").match(answer, position)):
+        if not (another := _NEXT_OBJECT.match(answer, position)):
             return calls, position
         position = another.end()
 

@@ -128,19 +128,16 @@ def button(written: Any) -> a.Button:
     raise ValueError(f"there is no mouse button {written!r:.60}")
 
 
-def click_name(click: a.Click) -> str:
-    """The name of the entry in `CLICKS` that is closest to this click."""
-    if click.button in ("right", "middle"):
-        return f"{click.button}_click"
-    return ("left_click", "double_click", "triple_click")[click.count - 1]
+def whole_clicks(amount: float) -> int:
+    """Round an amount of wheel clicks. Less than one click still scrolls by one."""
+    return round(amount) or (amount > 0) - (amount < 0)
 
 
 def scroll(direction: Any, amount: Any, **fields: Any) -> a.Scroll:
     """A scroll action. A negative amount reverses it, and a small one is at least one click."""
     if (signs := _DIRECTIONS.get(text(direction).strip().lower())) is None:
         raise ValueError(f"{direction!r:.60} is not up, down, left or right")
-    wanted = min(max(number(amount), -a.MAX_WHEEL_CLICKS), a.MAX_WHEEL_CLICKS)
-    clicks = round(wanted) or (wanted > 0) - (wanted < 0)
+    clicks = whole_clicks(min(max(number(amount), -a.MAX_WHEEL_CLICKS), a.MAX_WHEEL_CLICKS))
     return a.Scroll(down=signs[0] * clicks, right=signs[1] * clicks, **fields)
 
 
