@@ -19,7 +19,6 @@ from leash.strong.approval import Approver
 from leash.strong.billing import pay
 from leash.strong.conversation import Call, Exchange, ModelTurn, ToolResult
 from leash.strong.dialect import text_dialect
-from leash.strong.endpoint import ApiClient
 from leash.strong.remote import RemoteProvider
 from leash.strong.text_agent import TextAgent
 from leash.transcript import RECONSIDER, Transcript, Turn
@@ -35,15 +34,14 @@ HALTED = "Not executed: an earlier computer action in this turn failed."
 class ComputerToolProvider(RemoteProvider):
     """A remote provider whose agent uses the computer tool when there is a screenshot."""
 
-    def __init__(self, endpoint: ApiClient, approve: Approver | None = None) -> None:
-        super().__init__(endpoint)
-        self._approve = approve
+    approve: Approver | None = None
+    """Asks a person about the actions that the provider's safety checks flag."""
 
     def agent(self, meter: Meter) -> StrongAgent:
         """If the settings name a `dialect`, the model is prompted in it and gets no tool."""
         if self.settings.dialect:
             return super().agent(meter)
-        return ComputerAgent(self, meter, self._approve)
+        return ComputerAgent(self, meter)
 
     @abstractmethod
     async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
@@ -57,11 +55,8 @@ class ComputerToolProvider(RemoteProvider):
 class ComputerAgent:
     """One episode's conversation with a model that has a computer tool."""
 
-    def __init__(
-        self, provider: ComputerToolProvider, meter: Meter, approve: Approver | None
-    ) -> None:
+    def __init__(self, provider: ComputerToolProvider, meter: Meter) -> None:
         self._provider, self._settings, self._meter = provider, provider.settings, meter
-        self._approve = approve
         self._text_agent = TextAgent(provider.text_model(), text_dialect(provider.settings), meter)
         """Takes the turns whose observation has no screenshot."""
         self._session = uuid.uuid4().hex
@@ -148,10 +143,10 @@ class ComputerAgent:
         if not reply.calls:
             return Turn("strong", (prompts.ending(reply.text),), reply.text)
         actions, problem = _readable_actions(reply.calls)
-        text = reply.text
+        text, approve = reply.text, self._provider.approve
         if checks := [check for call in reply.calls for check in call.checks]:
             listed = "; ".join(map(str, checks))
-            if not (self._approve and await self._approve(checks, actions, transcript) is True):
+            if not (approve and await approve(checks, actions, transcript) is True):
                 why = f"No person approved the provider's safety check {listed}"
                 return Turn("strong", (CallUser(question=why),), text, problem=why)
             text = f"{text}\n[A person approved the safety check {listed}]".strip()

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from leash.actions import Action, Hold
+from leash.dialects.frames import clamp
 from leash.observation import Size
 from leash.prompt import Usage
 from leash.strong.approval import SafetyCheck
@@ -65,19 +66,13 @@ class Exchange:
     high_effort: bool = False
     reply: ModelTurn | None = None
 
-    def point(self, x: float, y: float) -> tuple[int, int]:
-        """Convert a point in the image to screen pixels. The far edges count as inside."""
+    def position(self, x: float, y: float) -> dict[str, Any]:
+        """An action's `x` and `y` for a point in the image, whose far edges count as inside."""
         (width, height), (image_width, image_height) = self.screen, self.image.size
         if not (0 <= x <= image_width and 0 <= y <= image_height):
             raise ValueError(f"({x}, {y}) is outside the {image_width}x{image_height} screenshot")
-        return (
-            min(round(x * width / image_width), width - 1),
-            min(round(y * height / image_height), height - 1),
-        )
-
-    def position(self, x: float, y: float) -> dict[str, Any]:
-        """The same point as the `x` and `y` fields of an action."""
-        return dict(zip("xy", self.point(x, y), strict=True))
+        x, y = clamp(round(x * width / image_width), round(y * height / image_height), self.screen)
+        return {"x": x, "y": y}
 
 
 def unreadable(error: Exception) -> str:

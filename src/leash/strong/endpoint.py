@@ -2,12 +2,13 @@
 
 import asyncio
 import os
+import random
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx2
@@ -16,7 +17,6 @@ from pydantic_core import to_json
 from leash._util.text import printable, read_json
 from leash.errors import LeashError, ModelBroken
 from leash.prompt import BilledFailure, ReplyTimeout
-from leash.strong import retries
 from leash.strong.settings import StrongSettings
 
 if TYPE_CHECKING:
@@ -71,8 +71,17 @@ class ApiClient:
         """Send `body` and parse the response with `read`. No error raised here contains the key."""
         # Bytes skip the SDKs' walk over the body, which is slow with screenshots in it.
         content = to_json(body)
+
+        async def send() -> ResponseT:
+            response = await self.client.post(
+                path, cast_to=httpx2.Response, content=content, options=self._options(headers)
+            )
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                return read(read_json(response.content))
+            raise self._broken(f"does not answer as the API does: {self._quote(response.text)}")
+
         try:
-            return await self._with_retries(partial(self._send, path, content, read, headers))
+            return await self._with_retries(send)
         except TimeoutError:
             no_answer = f"gave no answer within {self.settings.timeout_s:g} s, which is `timeout_s`"
             failure: LeashError = ReplyTimeout(self._broken(no_answer))
@@ -100,24 +109,14 @@ class ApiClient:
                     return await send()
             except (self.sdk_error, UnbilledFailure) as error:
                 response = getattr(error, "response", None)
-                if attempt == self.settings.retries or not retries.is_transient(response):
+                if attempt == self.settings.retries or not _is_transient(response):
                     raise
-                wait_s = retries.wait_s(response, min(FIRST_WAIT_S * 2**attempt, LONGEST_WAIT_S))
+                wait_s = _wait_s(response, attempt)
                 if time.monotonic() + wait_s >= deadline:
                     error.add_note(f". Waiting {wait_s:.3g} s would pass `timeout_s`")
                     raise
             await asyncio.sleep(wait_s)
             attempt += 1
-
-    async def _send(
-        self, path: str, content: bytes, read: Callable[[Json], ResponseT], headers: dict[str, str]
-    ) -> ResponseT:
-        response = await self.client.post(
-            path, cast_to=httpx2.Response, content=content, options=self._options(headers)
-        )
-        with suppress(ValueError, LookupError, TypeError, AttributeError):
-            return read(read_json(response.content))
-        raise self._broken(f"does not answer as the API does: {self._quote(response.text)}")
 
     def _options(self, headers: Mapping[str, str]) -> Any:
         # A redirect would take the key and the screen to an address that nobody configured.
@@ -161,3 +160,29 @@ class ApiClient:
     def _quote(self, detail: object) -> str:
         text = str(detail).replace(self.key, "[key]") if self.key else str(detail)
         return printable(text[:500])
+
+
+def _is_transient(response: httpx2.Response | None) -> bool:
+    """Whether a retry may succeed, by the providers' own rules. None means no connection."""
+    if response is None:
+        return True
+    if (hint := response.headers.get("x-should-retry")) in ("true", "false"):
+        return hint == "true"
+    return response.status_code in (408, 409, 429) or response.status_code >= 500
+
+
+def _wait_s(response: httpx2.Response | None, attempt: int) -> float:
+    """What the server asks for, or else an exponential backoff with jitter."""
+    requested_s = _retry_after_s(response.headers) if response is not None else 0
+    backoff_s = min(FIRST_WAIT_S * 2.0**attempt, LONGEST_WAIT_S)
+    return requested_s if requested_s > 0 else backoff_s * random.uniform(0.75, 1)
+
+
+def _retry_after_s(headers: Mapping[str, str]) -> float:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError, OverflowError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return 0

@@ -7,9 +7,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import PIL.Image
-
 from leash.observation import Screenshot, Size, reading_screenshot
+from leash.prompt import Image
 
 MAX_BYTES = 1_000_000
 """The largest image sent. Twenty of these, in base64, fit in Anthropic's 32 MB request limit."""
@@ -52,13 +51,13 @@ def _encode(screenshot: Screenshot, target_size: Callable[[Size], Size]) -> Enco
     size = target_size(screenshot.size)
     content, kind = screenshot.content, screenshot.format
     if size != screenshot.size or len(content) > MAX_BYTES:
-        content, kind = _jpeg(screenshot.open(), size), "jpeg"
+        content, kind = _jpeg(Image(screenshot, size)), "jpeg"
     return EncodedImage(size, f"image/{kind}", base64.b64encode(content).decode())
 
 
-def _jpeg(image: PIL.Image.Image, size: Size) -> bytes:
+def _jpeg(image: Image) -> bytes:
     # For a desktop, PNG takes six times as long to write and is no smaller.
-    resized = image.convert("RGB").resize(size, PIL.Image.Resampling.BICUBIC)
+    resized = image.pixels()
     for quality in (90, 70, 40, 15, 5):
         buffer = io.BytesIO()
         resized.save(buffer, "JPEG", quality=quality, subsampling=0)  # Keeps coloured text sharp.

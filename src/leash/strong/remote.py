@@ -29,7 +29,6 @@ class TextRequest:
 
     prompt: Prompt
     encoded_images: Mapping[Image, EncodedImage]
-    max_tokens: int
     high_effort: bool
 
 
@@ -119,13 +118,14 @@ class RemoteModel:
         chat = dom_as_chat.as_chat(prompt)
         encoded = {image: await self._encode(image) for image in dict.fromkeys(chat.images)}
         self._encoded_images = encoded
-        limit = self._provider.reply_tokens(prompt)
-        generation = await self._provider.complete(TextRequest(chat, encoded, limit, high_effort))
+        generation = await self._provider.complete(TextRequest(chat, encoded, high_effort))
         if generation.cut_off:
             return generation
         if prompt.plain:
             return replace(generation, text=dom_as_chat.as_continuation(generation.text))
-        return replace(generation, text=_through_stop(generation.text, prompt))
+        # Servers reject stop strings or match them inside the reasoning, so they are applied here.
+        thought, mark, answer = generation.text.rpartition("</think>")
+        return replace(generation, text=thought + mark + answer[: prompt.stop_in(answer)])
 
     def ceiling(self, prompt: Prompt) -> Usage:
         provider = self._provider
@@ -136,12 +136,3 @@ class RemoteModel:
         size = self._provider.allowed_size(image.size)
         known = self._encoded_images.get(image)
         return known or await images.encode(image.screenshot, lambda _: size)
-
-
-def _through_stop(text: str, prompt: Prompt) -> str:
-    """Cut the text after the first stop string that follows the reasoning.
-
-    This is not left to servers, which reject stop strings or match them inside the reasoning.
-    """
-    thought, mark, answer = text.rpartition("</think>")
-    return thought + mark + answer[: prompt.stop_in(answer)]

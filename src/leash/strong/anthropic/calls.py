@@ -30,8 +30,8 @@ def _actions(name: str, arguments: Json, exchange: Exchange) -> list[Action]:
             button, count = CLICKS[name].button, CLICKS[name].count
             return [Click(**at("coordinate"), button=button, count=count, modifiers=held())]
         case "left_click_drag":
-            x, y = exchange.point(*arguments["coordinate"])
-            return with_keys_held(held(), [Drag(**at("start_coordinate"), to_x=x, to_y=y)])
+            start, end = at("start_coordinate"), exchange.position(*arguments["coordinate"])
+            return with_keys_held(held(), [Drag(**start, to_x=end["x"], to_y=end["y"])])
         case "mouse_move":
             return [Move(**exchange.position(*arguments["coordinate"]))]
         case "scroll":

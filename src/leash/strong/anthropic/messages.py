@@ -1,6 +1,6 @@
 """Converts prompts and conversations to the Messages format, with prompt-cache breakpoints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from leash.prompt import Image, Message, Prompt
 from leash.strong import dom_as_chat
@@ -33,18 +33,18 @@ def chat(prompt: Prompt, encoded_images: Mapping[Image, EncodedImage]) -> list[J
 
 
 def conversation(
-    history: Sequence[Exchange], toolset: bool, efforts: Mapping[bool, Effort] | None
+    history: Sequence[Exchange], toolset: bool, effort_for: Callable[[bool], Effort] | None
 ) -> list[Json]:
     """The messages of a computer-tool conversation.
 
-    `efforts` maps `high_effort` to an effort level. It is None unless the model lets a message
+    `effort_for` maps `high_effort` to an effort level. It is None unless the model lets a message
     change the effort.
     """
     messages: list[Json] = []
     high_effort = False
     for index, exchange in enumerate(history):
         content = _user_content(exchange, toolset)
-        effort_changes = efforts is not None and exchange.high_effort != high_effort
+        effort_changes = effort_for is not None and exchange.high_effort != high_effort
         # A change of effort is not applied after a turn that holds only tool results.
         if exchange.note or effort_changes or not content:
             content.append(_text(exchange.note or "Go on."))
@@ -52,9 +52,9 @@ def conversation(
         if index >= len(history) - 2:
             content[-1] |= _CACHE_BREAKPOINT
         messages.append({"role": "user", "content": content})
-        if efforts and effort_changes:
+        if effort_for and effort_changes:
             high_effort = exchange.high_effort
-            effort = {"effort": efforts[high_effort]}
+            effort = {"effort": effort_for(high_effort)}
             messages.append({"role": "system", "content": [], "output_config": effort})
         if exchange.reply and exchange.reply.raw:
             messages.append({"role": "assistant", "content": exchange.reply.raw})

@@ -42,13 +42,12 @@ class AnthropicProvider(ComputerToolProvider):
 
     async def act(self, history: Sequence[Exchange], session: str) -> ModelTurn:
         last, by_message = history[-1], self._capabilities.effort_by_message
-        efforts = {high_effort: self._effort(high_effort) for high_effort in (False, True)}
         body = self._body(self.settings.turn_tokens, last.high_effort and not by_message)
         body |= {
             "system": messages.system(prompts.SYSTEM),
             "tools": [self._declaration(last.image.size)],
             "messages": messages.conversation(
-                history, self._tool == TOOLSET, efforts if by_message else None
+                history, self._tool == TOOLSET, self._effort if by_message else None
             ),
         }
         betas = [TOOL_BETAS[self._tool]] if self._tool in TOOL_BETAS else []
@@ -62,7 +61,7 @@ class AnthropicProvider(ComputerToolProvider):
         return await self.endpoint.post("/v1/messages", body, partial(self._read, last), **headers)
 
     async def complete(self, request: TextRequest) -> Generation:
-        body = self._body(request.max_tokens, request.high_effort)
+        body = self._body(self.reply_tokens(request.prompt), request.high_effort)
         body["messages"] = messages.chat(request.prompt, request.encoded_images)
         system = Prompt(tuple(m for m in request.prompt.messages if m.role == "system")).text
         if system.strip():
@@ -86,11 +85,10 @@ class AnthropicProvider(ComputerToolProvider):
         effort = self._effort(high_effort)
         if self._capabilities.efforts:
             body["output_config"] = {"effort": effort}
+        budget = min(_THINKING_TOKENS[effort], max_tokens * 3 // 4)
         if self._capabilities.adaptive_thinking:
             body["thinking"] = {"type": "adaptive"}
-        elif (budget := min(_THINKING_TOKENS[effort], max_tokens * 3 // 4)) >= _THINKING_TOKENS[
-            "low"
-        ]:
+        elif budget >= _THINKING_TOKENS["low"]:
             body["thinking"] = {"type": "enabled", "budget_tokens": budget}
         return body
 

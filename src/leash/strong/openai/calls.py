@@ -1,9 +1,9 @@
 """Parses the computer calls of the Responses API into actions."""
 
-import math
 from typing import Any
 
 from leash.actions import WHEEL_CLICK_PX, Action, Click, Drag, Hold, Key, Move, Scroll, Type, Wait
+from leash.dialects.values import whole_clicks
 from leash.strong.approval import SafetyCheck
 from leash.strong.conversation import UNREADABLE, Call, Exchange, unreadable, with_keys_held
 from leash.strong.endpoint import Json
@@ -45,9 +45,8 @@ def _actions(arguments: Json, exchange: Exchange) -> list[Action]:
             press, release = (Hold(down=down, button="left") for down in (True, False))
             return with_keys_held(keys, [Move(**start), press, *moves, release])
         case "scroll":
-            down, right = (
-                _wheel_clicks(arguments.get(axis, 0)) for axis in ("scroll_y", "scroll_x")
-            )
+            down = whole_clicks((arguments.get("scroll_y") or 0) / WHEEL_CLICK_PX)
+            right = whole_clicks((arguments.get("scroll_x") or 0) / WHEEL_CLICK_PX)
             return [Scroll(**at(arguments), down=down, right=right, modifiers=keys)]
         case "keypress":
             return [Key(keys=keys)]
@@ -58,8 +57,3 @@ def _actions(arguments: Json, exchange: Exchange) -> list[Action]:
         case "screenshot":
             return [Wait(seconds=0)]
     raise ValueError(f"{arguments['type']!r} is not available")
-
-
-def _wheel_clicks(pixels: float) -> int:
-    """Convert pixels to wheel clicks. A distance of less than one click still scrolls by one."""
-    return int(math.copysign(max(1, round(abs(pixels) / WHEEL_CLICK_PX)), pixels)) if pixels else 0

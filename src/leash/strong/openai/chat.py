@@ -7,6 +7,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from leash.dialects import tool_calls
 from leash.errors import LeashError
 from leash.prompt import BilledFailure, Generation, Image, Prompt, Usage
 from leash.protocols import TextModel
@@ -30,15 +31,15 @@ class ChatProvider(RemoteProvider):
         return _ChatModel(self)
 
     async def complete(self, request: TextRequest) -> Generation:
-        settings = self.settings
+        settings, prompt = self.settings, request.prompt
         limit = "max_completion_tokens" if self.provider_id in ("openai", "azure") else "max_tokens"
-        body = dict(request.prompt.chat or {"messages": self._messages(request)})
+        body = dict(prompt.chat or {"messages": self._messages(request)})
         body["model"] = settings.model
         body.pop("n", None)
         # A gateway client's own limit stands, unless it is above the one that the caps count on.
         client_limits = [body.pop(name, None) for name in ("max_tokens", "max_completion_tokens")]
-        body[limit] = min(filter(None, [*client_limits, request.max_tokens]))
-        post = partial(self.endpoint.post, "/chat/completions", read=partial(self._read, request))
+        body[limit] = min(filter(None, [*client_limits, self.reply_tokens(prompt)]))
+        post = partial(self.endpoint.post, "/chat/completions", read=partial(self._read, prompt))
         if body.get("reasoning_effort") in EFFORTS:
             settings = settings.model_copy(update={"effort": body["reasoning_effort"]})
         effort = {"reasoning_effort": settings.effort_for(high_effort=request.high_effort)}
@@ -68,17 +69,15 @@ class ChatProvider(RemoteProvider):
 
     async def choose(self, prompt: Prompt) -> Generation:
         """Continue the text with one of its choices, greedily, as a local model would."""
-        request = TextRequest(prompt, {}, self.reply_tokens(prompt), high_effort=False)
         literals = (json.dumps(choice, ensure_ascii=False) for choice in prompt.choices)
-        grammar = f"root ::= {' | '.join(literals)}"
         body = {
             "model": self.settings.model,
             "prompt": prompt.text,
-            "grammar": grammar,
+            "grammar": f"root ::= {' | '.join(literals)}",
             "temperature": 0,
-            "max_tokens": request.max_tokens,
+            "max_tokens": self.reply_tokens(prompt),
         }
-        return await self.endpoint.post("/completions", body, partial(self._read, request))
+        return await self.endpoint.post("/completions", body, partial(self._read, prompt))
 
     def _messages(self, request: TextRequest) -> list[Json]:
         messages: list[Json] = []
@@ -100,7 +99,7 @@ class ChatProvider(RemoteProvider):
         """Whether to send cache breakpoints, which Claude needs and OpenRouter passes on."""
         return self.provider_id == "openrouter" and self.settings.model.startswith("anthropic/")
 
-    def _read(self, request: TextRequest, body: Json) -> Generation:
+    def _read(self, prompt: Prompt, body: Json) -> Generation:
         choice = (body.get("choices") or [{}])[0]
         finish = choice.get("finish_reason")
         usage = self._usage(body["usage"]) if body.get("usage") else None
@@ -109,19 +108,19 @@ class ChatProvider(RemoteProvider):
             raise self.failure(error or "the reply has no text", usage)
         message = choice.get("message") or {"content": choice["text"]}
         text, calls = _text(message), tuple(map(_call, message.get("tool_calls") or ()))
-        written = "\n".join([text, *map(_call_as_text, calls)])
+        written = "\n".join([text, *(_call_as_text(*call) for call in calls)])
         # A server that reports no usage may still charge, so tokens are estimated from bytes.
         if not (usage and usage.input_tokens):
             reported = usage or self.usage()
-            estimated = min(len(written.encode()), request.max_tokens)
+            estimated = min(len(written.encode()), self.reply_tokens(prompt))
             usage = self.usage(
-                input_tokens=self.prompt_tokens(request.prompt),
+                input_tokens=self.prompt_tokens(prompt),
                 output_tokens=reported.output_tokens or estimated,
                 charged_usd=reported.charged_usd,
             )
         if message.get("refusal") or finish == "content_filter":
             raise self.refusal(message.get("refusal"), usage)
-        if request.prompt.chat:
+        if prompt.chat:
             return Generation(text, usage, cut_off=finish == "length", calls=calls)
         return Generation(written, usage, cut_off=finish == "length")
 
@@ -149,8 +148,7 @@ class _ChatModel(RemoteModel):
 
     async def generate(self, prompt: Prompt, *, high_effort: bool = False) -> Generation:
         if prompt.chat:
-            limit = self._provider.reply_tokens(prompt)
-            return await self._provider.complete(TextRequest(prompt, {}, limit, high_effort))
+            return await self._provider.complete(TextRequest(prompt, {}, high_effort))
         if prompt.plain and prompt.choices and await self._provider.has_grammars():
             return await self._provider.choose(prompt)
         return await super().generate(prompt, high_effort=high_effort)
@@ -185,15 +183,14 @@ def _call(call: Json) -> tuple[str, str]:
     return name, arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
-def _call_as_text(call: tuple[str, str]) -> str:
+def _call_as_text(name: str, arguments: str) -> str:
     """Write a parsed tool call back as <tool_call> text.
 
     A server's own parser may have taken out the very call that the dialect asked for.
     """
-    name, arguments = call
     try:
         json.loads(arguments, strict=False)
     except (ValueError, RecursionError):
         # Quoted, since our own closing tag would make a call that was cut short look finished.
         arguments = json.dumps(arguments)
-    return f'<tool_call>\n{{"name": {json.dumps(name)}, "arguments": {arguments}}}\n</tool_call>'
+    return tool_calls.as_text(name, arguments)

@@ -27,7 +27,8 @@ class ResponsesProvider(ComputerToolProvider):
     """The strong provider for OpenAI's models."""
 
     def __init__(self, settings: StrongSettings, approve: Approver | None = None) -> None:
-        super().__init__(connect(settings), approve)
+        super().__init__(connect(settings))
+        self.approve = approve
         found = re.search(r"gpt-(\d+)(?:\.(\d+))?", settings.model)
         version = (int(found[1]), int(found[2] or 0)) if found else None
         self._preview = settings.model.startswith("computer-use-preview")
@@ -49,7 +50,7 @@ class ResponsesProvider(ComputerToolProvider):
         return await self.endpoint.post("/responses", body, partial(self._read, last))
 
     async def complete(self, request: TextRequest) -> Generation:
-        body = self._body(request.max_tokens, request.high_effort)
+        body = self._body(self.reply_tokens(request.prompt), request.high_effort)
         body["input"] = [self._message(message, request) for message in request.prompt.messages]
         reply = await self.endpoint.post("/responses", body, partial(self._read, None))
         return Generation(reply.text, reply.usage, cut_off=reply.problem is not None)
@@ -83,10 +84,9 @@ class ResponsesProvider(ComputerToolProvider):
                 effort = self.settings.effort_for(high_effort=high_effort)
                 yield {"type": "configuration_update", "reasoning": {"effort": effort}}
             # A computer call's output cannot hold text, so errors follow it in a message.
-            lines = [f"Your call stopped: {a.error}" for a in exchange.results if a.error]
-            lines.append(
-                exchange.note or ("Go on." if effort_changes or not exchange.results else "")
-            )
+            lines = [f"Your call stopped: {r.error}" for r in exchange.results if r.error]
+            if exchange.note or effort_changes or not exchange.results:
+                lines.append(exchange.note or "Go on.")
             if index and not (exchange.results or exchange.same_screen):
                 # The tool allows one image outside its outputs, and the first message has it.
                 lines.append("The screen may have changed. Take a screenshot first.")
