@@ -68,20 +68,20 @@ def log(
     return [*written, events.Observed(step=steps, **shown), ended]
 
 
-def spec(strategy, scores, **same):
+def logs(strategy, scores, **same):
     return [log(strategy, task, score, **same) for task, score in enumerate(scores)]
 
 
 def results(*strategies, targets={}):  # noqa: B006
     return RunResults(
-        (EpisodeResult.of(EpisodeLog(one)) for logs in strategies for one in logs), targets
+        (EpisodeResult.of(EpisodeLog(one)) for episodes in strategies for one in episodes), targets
     )
 
 
 def save(folder, *strategies):
     run = Run.create(folder, {"weak": {"model": "small"}, "strong": {"model": "large"}})
-    for logs in strategies:
-        for written in logs:
+    for episodes in strategies:
+        for written in episodes:
             sink = run.sink(written[0].strategy, written[0].task.id)
             for event in written:
                 sink.append(event)

@@ -9,7 +9,7 @@ from leash.report.viewer.steps import replay, summary
 from leash.runs import EpisodeLog
 from leash.strategies.gated import GatedStrategy, GateSettings
 from tests import scripted
-from tests.report.made_up import bill, log, results, spec
+from tests.report.made_up import bill, log, logs, results
 
 
 def rows(table):
@@ -32,7 +32,7 @@ ALONE = routed("weak", ()), routed("strong", range(10))
 
 
 def test_an_error_is_counted_apart_and_both_means_are_labelled():
-    run = results([*spec("leash", [1.0, 0.6, 0.0]), log("leash", 3, error="The VM is gone.")])
+    run = results([*logs("leash", [1.0, 0.6, 0.0]), log("leash", 3, error="The VM is gone.")])
     assert rows(breakdown_tables.errors(run)) == [
         {
             "Strategy": "leash",
@@ -45,8 +45,8 @@ def test_an_error_is_counted_apart_and_both_means_are_labelled():
 
 
 def test_the_oracle_pays_for_the_strong_agent_only_where_it_does_better():
-    run = results(spec("weak", [1, 0, 0, 1], cost=1), spec("strong", [1, 1, 0, 0], cost=9))
-    oracle = run.series["oracle"]
+    run = results(logs("weak", [1, 0, 0, 1], cost=1), logs("strong", [1, 1, 0, 0], cost=9))
+    oracle = run.strategies["oracle"]
     assert (oracle.success.value, oracle.rate.value, oracle.mean_cost.value) == (0.75, 0.25, 3)
 
 
@@ -63,8 +63,8 @@ def test_a_router_is_measured_against_both_agents_and_against_a_lottery():
 
 
 def test_a_comparison_uses_only_the_tasks_that_both_sides_finished():
-    run = results([log("leash", 0, 1), log("leash", 1, error="Gone.")], spec("strong", [1, 0]))
-    assert run.change(run.series["leash"], run.strong).value == 0
+    run = results([log("leash", 0, 1), log("leash", 1, error="Gone.")], logs("strong", [1, 0]))
+    assert run.change(run.strategies["leash"], run.strong).value == 0
 
 
 def test_the_area_is_that_under_the_curve_of_gap_recovered():
@@ -75,14 +75,14 @@ def test_the_area_is_that_under_the_curve_of_gap_recovered():
 
 
 def test_the_matching_cost_lies_between_the_budgets_on_either_side():
-    points = spec("leash@0.2", [1, 0, 0, 0], cost=2), spec("leash@0.6", [1, 1, 1, 0], cost=6)
-    run = results(spec("weak", [0] * 4), spec("strong", [1, 1, 0, 0], cost=10), *points)
+    points = logs("leash@0.2", [1, 0, 0, 0], cost=2), logs("leash@0.6", [1, 1, 1, 0], cost=6)
+    run = results(logs("weak", [0] * 4), logs("strong", [1, 1, 0, 0], cost=10), *points)
     assert RouterMetrics.of(run).cost_to_match(run.sweeps["leash"]).value == pytest.approx(0.4)
 
 
 def test_no_gap_is_recovered_where_the_strong_agent_is_not_ahead():
-    run = results(spec("weak", [1, 1]), spec("strong", [1, 0]), spec("leash", [1, 0]))
-    assert RouterMetrics.of(run).gap_recovered(run.series["leash"]) is None
+    run = results(logs("weak", [1, 1]), logs("strong", [1, 0]), logs("leash", [1, 0]))
+    assert RouterMetrics.of(run).gap_recovered(run.strategies["leash"]) is None
 
 
 def test_a_gate_that_only_knows_the_family_is_at_chance_within_one():
@@ -109,14 +109,14 @@ def test_a_perfect_auroc_on_a_few_tasks_is_not_shown_as_certain():
 
 
 def test_the_managers_ablation_does_not_stretch_the_plot():
-    slow = [spec(name, [1] * 10, cost=500) for name in ("manager", "manager-escalation")]
+    slow = [logs(name, [1] * 10, cost=500) for name in ("manager", "manager-escalation")]
     [plot] = plots(results(*ALONE, routed("leash", range(4)), *slow))
     assert [point.name for point in plot.points] == ["leash", "strong", "weak", "oracle"]
 
 
 def test_one_unknown_price_makes_model_time_the_axis_and_is_never_free():
-    priced = spec("strong", [1, 1], usd=0.5)
-    assert results(priced, spec("leash", [1, 1], usd=0.1)).unit == "usd"
+    priced = logs("strong", [1, 1], usd=0.5)
+    assert results(priced, logs("leash", [1, 1], usd=0.1)).unit == "usd"
     run = results(priced, [log("leash", 0, usd=0.1), log("leash", 1)])
     assert run.unit == "seconds"
     assert [row["Cost a task"] for row in rows(comparison_tables.strategies(run))] == [
@@ -135,7 +135,7 @@ def test_the_actual_rate_stands_beside_the_target_and_replays_are_marked():
 def test_the_shadow_is_described_on_its_tasks_and_measured_against_withheld_alarms():
     asked = [log("leash", task, task < 3, withheld=False) for task in range(4)]
     withheld = [log("leash", task, task == 4, withheld=True) for task in range(4, 8)]
-    others = spec("leash-no-shadow", [1] + [0] * 8), spec("strong", [1, 1] + [0] * 7)
+    others = logs("leash-no-shadow", [1] + [0] * 8), logs("strong", [1, 1] + [0] * 7)
     run = results(asked, withheld, [log("leash", 8)], *others)
     assert rows(breakdown_tables.shadow_subset(run)) == [
         {
@@ -160,27 +160,27 @@ def test_cost_is_split_by_role_and_broken_attempts_are_shown_apart():
 
 
 def test_giving_up_needing_a_person_and_unfamiliar_tasks_are_counted():
-    logs = [log("leash", 0, 0, ending="gave_up"), log("leash", 1, None, ending="needs_person")]
+    episodes = [log("leash", 0, 0, ending="gave_up"), log("leash", 1, None, ending="needs_person")]
     [row] = rows(
-        breakdown_tables.endings(results([*logs, log("leash", 2, risk=0, unfamiliar=True)]))
+        breakdown_tables.endings(results([*episodes, log("leash", 2, risk=0, unfamiliar=True)]))
     )
     assert (row["Gave up"], row["Needs a person"], row["Unjudged"], row["Unfamiliar"]) == (1,) * 4
 
 
 def test_a_later_label_replaces_the_score():
     corrected = [*log("leash", 0, 0.0), events.Labelled(score=1, origin="person")]
-    assert results([corrected]).series["leash"].success.value == 1
+    assert results([corrected]).strategies["leash"].success.value == 1
 
 
 def test_a_handoff_with_no_gate_firing_is_counted_and_shown_by_its_own_cause():
-    logs = [log("leash", 0, risk=0.9, escalated=True), log("leash", 1, risk=0.1)]
+    episodes = [log("leash", 0, risk=0.9, escalated=True), log("leash", 1, risk=0.1)]
     for task, reason in enumerate(("stuck", "stuck", "step limit", "weak model error"), 2):
         *weak, _ = log("leash", task, risk=0.1)
         handoff = events.HandedOver(
             step=1, to="strong", reason=reason, error=None if task < 5 else "It is down."
         )
-        logs.append([*weak, handoff, *log("strong", task)[2:]])
-    run = results(logs)
+        episodes.append([*weak, handoff, *log("strong", task)[2:]])
+    run = results(episodes)
     assert rows(breakdown_tables.handoffs(run)) == [
         {
             "Strategy": "leash",
@@ -191,12 +191,12 @@ def test_a_handoff_with_no_gate_firing_is_counted_and_shown_by_its_own_cause():
             "Weak model error": 1,
         }
     ]
-    assert run.series["leash"].rate.value == pytest.approx(5 / 6)
-    gated, _, stuck, *_ = (summary(outcome)["tags"] for outcome in run.outcomes)
+    assert run.strategies["leash"].rate.value == pytest.approx(5 / 6)
+    gated, _, stuck, *_ = (summary(outcome)["tags"] for outcome in run.episodes)
     assert (gated, stuck) == (["escalated"], ["escalated", "handed over: stuck"])
-    assert "Handed to the strong agent: initial gate." in str(replay(EpisodeLog(logs[0])))
+    assert "Handed to the strong agent: initial gate." in str(replay(EpisodeLog(episodes[0])))
     assert "agent with no gate firing: weak model error. It is down." in str(
-        replay(EpisodeLog(logs[-1]))
+        replay(EpisodeLog(episodes[-1]))
     )
 
 
@@ -204,8 +204,8 @@ def test_the_known_costs_of_a_strategy_never_pass_for_all_of_them():
     unknown = log("leash", 1)
     usage = unknown[2].usage.model_copy(update={"provider": "openai"})
     unknown[2] = unknown[2].model_copy(update={"usage": usage})
-    run = results(spec("strong", [1, 1], usd=0.5), [log("leash", 0, usd=0.1), unknown])
-    assert (run.unit, run.saving(run.series["leash"], run.strong)) == ("usd", None)
+    run = results(logs("strong", [1, 1], usd=0.5), [log("leash", 0, usd=0.1), unknown])
+    assert (run.unit, run.saving(run.strategies["leash"], run.strong)) == ("usd", None)
 
 
 async def test_the_loops_own_handoff_from_a_stuck_agent_is_not_a_gates():

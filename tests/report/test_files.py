@@ -18,7 +18,7 @@ from leash.report.viewer.steps import replay
 from leash.runs import EpisodeLog, Run
 from leash.strategies.gated import GatedStrategy, GateSettings
 from tests import scripted
-from tests.report.made_up import evaluation, log, picture, save, spec
+from tests.report.made_up import evaluation, log, logs, picture, save
 
 
 def exported(run):
@@ -53,23 +53,23 @@ def test_the_command_writes_every_format_with_the_same_figures(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "logs",
+    "episodes",
     [
         [],
-        spec("leash", [1]),
-        spec("leash", [0, 0], cost=0),
-        spec("leash", [None]) + spec("weak", [None]) + spec("strong", [None]),
+        logs("leash", [1]),
+        logs("leash", [0, 0], cost=0),
+        logs("leash", [None]) + logs("weak", [None]) + logs("strong", [None]),
         [log(name, 0, error="Gone.") for name in ("weak", "strong", "leash", "leash@0.5")],
         [log("weak", 0), log("strong", 1), log("leash", 2, withheld=True), log("leash@1", 3)],
         [log("leash", 0)[:1]],
-        spec("weak", [0]) + spec("strong", [1]) + spec("leash", [1], risk=float("inf")),
+        logs("weak", [0]) + logs("strong", [1]) + logs("leash", [1], risk=float("inf")),
     ],
 )
 @pytest.mark.filterwarnings("error")
-def test_a_sparse_run_still_gets_a_report_with_no_nonsense_in_it(tmp_path, logs):
-    folder = exported(save(tmp_path, logs))
+def test_a_sparse_run_still_gets_a_report_with_no_nonsense_in_it(tmp_path, episodes):
+    folder = exported(save(tmp_path, episodes))
     assert not re.search(r"\b(nan|inf)\b", (folder / "report.md").read_text())
-    assert len(embedded_data(folder / "report.html")["replays"]) == len(logs)
+    assert len(embedded_data(folder / "report.html")["replays"]) == len(episodes)
 
 
 def test_text_stays_text_in_spreadsheets_and_markdown(tmp_path):
@@ -81,13 +81,13 @@ def test_text_stays_text_in_spreadsheets_and_markdown(tmp_path):
     assert "<td>&lt;img src=x&gt;|[a](b) # c</td>" in html
 
 
-def chart(folder, *logs):
-    return ElementTree.parse(exported(save(folder, *logs)) / "report/frontier.svg").getroot()
+def chart(folder, *episodes):
+    return ElementTree.parse(exported(save(folder, *episodes)) / "report/frontier.svg").getroot()
 
 
 def test_each_strategy_has_its_own_marker_and_its_name_as_text_in_the_legend(tmp_path):
     names = ["<img src=x>&", "random", "repeats", "stepwise"]
-    svg = chart(tmp_path, *(spec(name, [1, 0]) for name in names))
+    svg = chart(tmp_path, *(logs(name, [1, 0]) for name in names))
     entries = svg.findall(".//{*}g[{*}path][{*}text]")
     legend = {entry.findtext("{*}text"): entry.find("{*}path").get("d") for entry in entries}
     assert set(legend) == set(names) and len(set(legend.values())) == len(names)
@@ -97,7 +97,7 @@ def test_each_strategy_has_its_own_marker_and_its_name_as_text_in_the_legend(tmp
 
 
 def test_a_marker_lies_where_the_axes_say(tmp_path):
-    svg = chart(tmp_path, spec("weak", [0, 0], cost=1), spec("strong", [1, 1], cost=4))
+    svg = chart(tmp_path, logs("weak", [0, 0], cost=1), logs("strong", [1, 1], cost=4))
     ticks = {g.findtext("{*}text"): g.find("{*}line") for g in svg.findall(".//*[@class='tick']")}
     weak, strong = (
         f"{float(ticks[cost].get('x1')):.0f} {float(ticks[success].get('y1')):.0f}"
@@ -119,7 +119,7 @@ def test_an_export_leaves_nothing_of_another_run_and_keeps_the_users_files(tmp_p
     out = tmp_path / "out"
     report.export(Findings.of(evaluation(tmp_path / "swept", 10, budgets=(0.5,), steps=1)), out)
     (out / "report/mine.csv").touch()
-    report.export(Findings.of(save(tmp_path / "plain", spec("weak", [1]))), out)
+    report.export(Findings.of(save(tmp_path / "plain", logs("weak", [1]))), out)
     kept = {path.name for path in out.glob("report/*")}
     assert {"mine.csv", "frontier.svg"} <= kept and not {"sweep.csv", "escalation.svg"} & kept
 
@@ -140,7 +140,7 @@ def test_an_episode_under_way_is_an_error_only_once_its_own_writer_has_gone(tmp_
 
 
 def test_tables_from_the_bank_are_shown_and_a_damaged_one_is_named(tmp_path):
-    run = save(tmp_path, spec("weak", [1]))
+    run = save(tmp_path, logs("weak", [1]))
     (table := tmp_path / "tables/estimators.json").parent.mkdir()
     rows = [["kNN", 40, 0.61234], ["LDA", None, {"value": 0.8, "low": 0.7, "high": 0.9}]]
     table.write_text(json.dumps({"title": "Estimators", "columns": list("abc"), "rows": rows}))

@@ -16,7 +16,7 @@ from leash.prompt import Usage
 from leash.report import Findings
 from leash.report.viewer.server import Viewer
 from leash.runs import Run
-from tests.report.made_up import save, spec
+from tests.report.made_up import logs, save
 from tests.report.test_files import embedded_data
 from tests.world import CONFIG, World
 
@@ -66,7 +66,7 @@ def test_eval_says_first_what_leash_saves_with_an_unpriced_weak_model_counted_as
 
 def test_the_summary_has_the_same_interval_as_the_report(world):
     summary = leash(world, "eval --json")["strategies"]["leash"]
-    success = Findings.of(Run(Path("runs/eval"))).results.series["leash"].success
+    success = Findings.of(Run(Path("runs/eval"))).results.strategies["leash"].success
     assert [summary["success"], *summary["success_interval"]] == [success.value, *success.bounds]
 
 
@@ -117,8 +117,8 @@ def stored(folder, config, **providers):
         usage = Usage(provider=providers[event.role], model=event.role, input_tokens=10)
         return event.model_copy(update={"usage": usage})
 
-    strategies = spec("strong", [1] * 20, cost=2), spec("leash", [1] * 20, cost=1)
-    save(folder, *([list(map(billed, log)) for log in logs] for logs in strategies))
+    strategies = logs("strong", [1] * 20, cost=2), logs("leash", [1] * 20, cost=1)
+    save(folder, *([list(map(billed, log)) for log in episodes] for episodes in strategies))
     sections = {side: {"model": side} | config.pop(side, {}) for side in ("weak", "strong")}
     header = {"format": 1, "config": sections | config}
     (folder / "run.json").write_text(json.dumps(header))
@@ -155,7 +155,7 @@ def test_a_free_strong_server_leaves_no_money_to_save(tmp_path):
 
 
 def test_a_named_config_must_exist(tmp_path):
-    run = save(tmp_path, spec("weak", [1]))
+    run = save(tmp_path, logs("weak", [1]))
     result = CliRunner().invoke(app, ["report", str(run.path), "-c", str(tmp_path / "no.toml")])
     assert "There is no config file" in str(result.exception)
 

@@ -1,11 +1,11 @@
 import pytest
 
 from leash.report.verdict import judge
-from tests.report.made_up import log, results, spec
+from tests.report.made_up import log, logs, results
 
 
 def solving(name, share, cost, tasks=200, **same):
-    return spec(name, [float(task < share * tasks) for task in range(tasks)], cost=cost, **same)
+    return logs(name, [float(task < share * tasks) for task in range(tasks)], cost=cost, **same)
 
 
 STRONG, WEAK = solving("strong", 0.8, 10), solving("weak", 0.5, 1)
@@ -79,17 +79,17 @@ def test_the_verdict_owns_up_to_what_qualifies_it():
 
 
 @pytest.mark.parametrize(
-    ("logs", "headline"),
+    ("episodes", "headline"),
     [
         ([], "This run has no episodes yet"),
         (WEAK, "weak scored 50.0% on 200 tasks"),
         (WEAK + STRONG, "weak scored 50.0% and strong 80.0%; a perfect router would score 80.0%"),
-        (spec("mine", [None, None]), "mine finished 2 tasks, none judged"),
-        (spec("leash", [0], error="Gone."), "Every episode of leash ended in an error"),
+        (logs("mine", [None, None]), "mine finished 2 tasks, none judged"),
+        (logs("leash", [0], error="Gone."), "Every episode of leash ended in an error"),
     ],
 )
-def test_a_run_with_nothing_to_compare_says_what_it_has(logs, headline):
-    verdict = judge(results(logs))
+def test_a_run_with_nothing_to_compare_says_what_it_has(episodes, headline):
+    verdict = judge(results(episodes))
     assert (verdict.finding, verdict.headline) == ("no_comparison", headline)
 
 
@@ -131,5 +131,5 @@ def test_a_few_errors_leave_the_verdict_standing():
 
 
 def test_the_saving_is_stated_even_where_no_task_was_judged():
-    strategies = spec("strong", [None] * 20, usd=0.5), spec("leash", [None] * 20, usd=0.1)
+    strategies = logs("strong", [None] * 20, usd=0.5), logs("leash", [None] * 20, usd=0.1)
     assert judge(results(*strategies)).headline.startswith("leash saves money: it costs 80% less")

@@ -17,7 +17,7 @@ from leash import LeashError, report
 from leash.envs.browser.chromium import Chromium
 from leash.report.viewer.server import Viewer
 from leash.runs import Run
-from tests.report.made_up import log, picture, save, spec
+from tests.report.made_up import log, logs, picture, save
 
 HOSTILE = "</script><img src=x onerror=\"document.title='owned'\"><!--" + "w" * 200
 
@@ -30,8 +30,8 @@ def run(tmp_path):
     shot = save(tmp_path).store(picture(), "png")
     routed = log("leash", 0, 0.0, steps=3, cost=3, risk=0.9, escalated=True, screenshot=shot)
     hostile = log(HOSTILE, HOSTILE, prompt=HOSTILE, family=HOSTILE)
-    logs = [routed, log("leash", 1, error=HOSTILE), hostile]
-    return save(tmp_path, logs, spec("weak", [0, 1]), spec("strong", [1, 1], cost=5))
+    episodes = [routed, log("leash", 1, error=HOSTILE), hostile]
+    return save(tmp_path, episodes, logs("weak", [0, 1]), logs("strong", [1, 1], cost=5))
 
 
 @pytest.fixture

@@ -207,7 +207,7 @@ class Comparison:
         names = ("weak", "strong", "leash")
         records = [record for name in names for record in await self.play(name)]
         results = RunResults(map(EpisodeResult.of, records))
-        costs = (results.series[name].mean_cost for name in names)
+        costs = (results.strategies[name].mean_cost for name in names)
         weak, strong, leash = (cost.value if cost else 0 for cost in costs)
         share = (leash - weak) / (strong - weak) if strong > weak else 1
         return min(max(share, 0), 1)

@@ -30,7 +30,7 @@ def shadow_subset(results: RunResults) -> ReportTable:
         scores = _scores_after_alarm(strategy, withheld=False)
         if not count(scores):
             continue
-        ablation = results.series.get(strategy.info.without_shadow or "")
+        ablation = results.strategies.get(strategy.info.without_shadow or "")
         others = {"Without the shadow": ablation, "Strong alone": results.strong}
         columns = {"With the shadow": scores} | {k: s.score for k, s in others.items() if s}
         missing = np.isnan(list(columns.values())).any(axis=0)

@@ -16,7 +16,7 @@ def list_caveats(results: RunResults, subject: StrategyResults) -> Iterator[str]
         yield f"Against random routing at the same {results.cost_name}: {lead.in_points}{doubt}."
     if not subject.alone and subject.finished and not any(e.escalated for e in subject.finished):
         yield f"{name} handed over no task, so these are the weak agent's results."
-    unseen = results.series.get(subject.info.on_new_families)
+    unseen = results.strategies.get(subject.info.on_new_families)
     if unseen and strong and comparable(unseen, strong):
         saving, change = results.saving(unseen, strong), results.change(unseen, strong)
         if saving and change:
@@ -38,16 +38,16 @@ def list_caveats(results: RunResults, subject: StrategyResults) -> Iterator[str]
         yield f"A person helped {name} with {counted(tasks, 'task')}, at no counted cost."
     if tasks := sum(episode.unfamiliar for episode in subject.episodes):
         yield f"On {counted(tasks, 'unfamiliar task')}, far from the bank, the scores say little."
-    if not results.priced and any(episode.cost.served for episode in results.outcomes):
+    if not results.priced and any(episode.cost.served for episode in results.episodes):
         yield "A server's model time is the wait for its answer. For its cost, set [prices]."
     if errors := sum(strategy.errors for strategy in results.played):
         yield f"{counted(errors, 'episode')} ended in an error, which is not counted as a failure."
-    if running := len(results.started) - len(results.outcomes):
+    if running := len(results.started) - len(results.episodes):
         yield f"The run is still going, so this leaves out {counted(running, 'episode')} under way."
-    if judged := sum(episode.origin == "model" for episode in results.outcomes):
+    if judged := sum(episode.origin == "model" for episode in results.episodes):
         yield f"{counted(judged, 'score')} came from a model's judgement, not from a check."
     if replayed := sum(strategy.replayed for strategy in results.played):
         yield (
-            f"{replayed:,} of {counted(len(results.outcomes), 'episode')} replayed recorded "
+            f"{replayed:,} of {counted(len(results.episodes), 'episode')} replayed recorded "
             "requests, billed as they were when recorded."
         )

@@ -30,7 +30,7 @@ def strategies(results: RunResults) -> ReportTable:
         }
         rows.append(row)
     note = "Means over finished episodes, with 95% intervals. Latency counts live episodes only."
-    if any(episode.cost.served for episode in results.outcomes):
+    if any(episode.cost.served for episode in results.episodes):
         note += " A server's model time is the wait for its answer."
     return ReportTable.of("strategies", "Strategies", note, rows)
 
@@ -101,7 +101,7 @@ def views(results: RunResults) -> ReportTable:
 
 def families(results: RunResults) -> ReportTable:
     """The success of leash and of each agent alone, in each family of tasks."""
-    leash = results.series.get("leash")
+    leash = results.strategies.get("leash")
     columns = {f"Success of {s.name}": s.score for s in (results.weak, leash, results.strong) if s}
     if leash:
         columns["Escalated by leash"] = leash.escalated
@@ -146,7 +146,7 @@ def _comparison_cells(
 def _view_rows(metrics: RouterMetrics, strategy: StrategyResults) -> Iterator[dict[str, Cell]]:
     """Yield three rows for a main gated strategy, or for any that also ran on new families."""
     results, info = metrics.results, strategy.info
-    unseen = results.series.get(info.on_new_families)
+    unseen = results.strategies.get(info.on_new_families)
     if not unseen and (info.kind != "gated" or info.variant_of):
         return
     failed = 1 - metrics.weak.values(lambda episode: episode.passed)

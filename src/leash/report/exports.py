@@ -50,7 +50,7 @@ def markdown(findings: Findings) -> str:
         _escape(verdict.detail),
         _escape(models_line(findings)),
         "\n".join(f"- {_escape(str(point))}" for point in (*verdict.tiles, *verdict.caveats)),
-        _escape("; ".join(findings.setting)) + ".",
+        _escape("; ".join(findings.size)) + ".",
         *(f"![{plot.title}](report/{plot.name}.svg)" for plot in findings.plots),
     ]
     for table in findings.tables:
@@ -82,8 +82,8 @@ def episodes_csv(results: RunResults) -> str:
         *("handoff_cause", "helped", "answer", "latency_s"),
     )
     rows = (
-        [*(getattr(outcome, field) for field in fields), outcome.cost.model_s, outcome.cost.usd]
-        for outcome in results.outcomes
+        [*(getattr(episode, field) for field in fields), episode.cost.model_s, episode.cost.usd]
+        for episode in results.episodes
     )
     return _csv([[*fields, "model_s", "cost_usd"], *rows])
 

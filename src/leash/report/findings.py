@@ -71,10 +71,10 @@ class Findings:
         return names.models(self.run.config)
 
     @property
-    def setting(self) -> list[str]:
+    def size(self) -> list[str]:
         """The size of the run, as phrases for the footer."""
         results = self.results
-        return [counted(len(results.tasks), "task"), counted(len(results.outcomes), "episode")]
+        return [counted(len(results.tasks), "task"), counted(len(results.episodes), "episode")]
 
 
 class _BankTable(BaseModel):

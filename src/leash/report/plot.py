@@ -107,6 +107,6 @@ def _plot(
         ]
 
     # Ablations are left to the tables, since they would crowd the strategy that they vary.
-    distinct = [s for s in results.plain if parse(s.name).variant_of not in results.series]
+    distinct = [s for s in results.plain if parse(s.name).variant_of not in results.strategies]
     curves = {base: curve for base, sweep in results.sweeps.items() if (curve := points(sweep))}
     return Plot(name, f"Success against {x_name}", x_label, points(distinct), curves)

@@ -80,8 +80,8 @@ class StrategyResults:
 class RunResults:
     """Every strategy of a run, with one bootstrap over prompts that all of them share.
 
-    `started` has every episode, and `outcomes` those that are over, which are the only ones that
-    count. `played` has the strategies that ran, and `series` has them by name, with the oracle.
+    `started` has every episode, and `episodes` those that are over, which are the only ones that
+    count. `played` has the strategies that ran, and `strategies` has them by name, with the oracle.
     """
 
     def __init__(
@@ -90,11 +90,11 @@ class RunResults:
         self.started = sorted(
             episodes, key=lambda e: (registry.parse(e.strategy).sort_key, e.strategy, e.task)
         )
-        self.outcomes = [episode for episode in self.started if not episode.running]
+        self.episodes = [episode for episode in self.started if not episode.running]
         self._targets = targets
-        finished = [episode for episode in self.outcomes if episode.ending]
+        finished = [episode for episode in self.episodes if episode.ending]
         # An episode that broke may never have seen its prompt, so a finished one takes precedence.
-        by_task = {episode.task: episode for episode in (*self.outcomes, *finished)}
+        by_task = {episode.task: episode for episode in (*self.episodes, *finished)}
         self.tasks = {task: index for index, task in enumerate(sorted(by_task))}
         self.families = [by_task[task].family for task in self.tasks]
         self.bootstrap = Bootstrap([by_task[task].prompt_id for task in self.tasks])
@@ -105,19 +105,19 @@ class RunResults:
         self.cost_name = "cost" if self.priced else "model time"
 
         by_strategy = defaultdict(list)
-        for episode in self.outcomes:
+        for episode in self.episodes:
             by_strategy[episode.strategy].append(episode)
         self.played = [StrategyResults(name, group, self) for name, group in by_strategy.items()]
-        self.series = {strategy.name: strategy for strategy in self.played}
-        self.weak, self.strong = self.series.get("weak"), self.series.get("strong")
+        self.strategies = {strategy.name: strategy for strategy in self.played}
+        self.weak, self.strong = self.strategies.get("weak"), self.strategies.get("strong")
         if self.weak and self.strong and (best := _oracle(self.weak, self.strong)):
-            self.series.setdefault("oracle", StrategyResults("oracle", best, self))
-        self.oracle = self.series.get("oracle")
+            self.strategies.setdefault("oracle", StrategyResults("oracle", best, self))
+        self.oracle = self.strategies.get("oracle")
 
     @property
     def plain(self) -> list[StrategyResults]:
         """The strategies that are neither a point of a sweep nor a view, in the tables' order."""
-        plain = (strategy for strategy in self.series.values() if strategy.info.plain)
+        plain = (strategy for strategy in self.strategies.values() if strategy.info.plain)
         return sorted(plain, key=lambda strategy: strategy.info.sort_key)
 
     def target(self, strategy: StrategyResults) -> float | None:
@@ -132,8 +132,8 @@ class RunResults:
             if strategy.info.rate is not None and not strategy.info.new_families:
                 points[strategy.info.base][strategy.info.rate] = strategy
         for base, sweep in points.items():
-            if base in self.series and base in self._targets:
-                sweep.setdefault(self._targets[base], self.series[base])
+            if base in self.strategies and base in self._targets:
+                sweep.setdefault(self._targets[base], self.strategies[base])
         return {base: [sweep[b] for b in sorted(sweep)] for base, sweep in points.items()}
 
     def mean(self, values: Floats, unit: Unit) -> Quantity | None:

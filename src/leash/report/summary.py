@@ -39,7 +39,7 @@ def summarise(records: Iterable[EpisodeLog]) -> dict[str, Summary]:
     records = list(records)
     results = RunResults(map(EpisodeResult.of, records))
     names = dict.fromkeys(record.strategy for record in records)
-    return {name: _summary(results.series[name], records) for name in names}
+    return {name: _summary(results.strategies[name], records) for name in names}
 
 
 def _summary(strategy: StrategyResults, records: list[EpisodeLog]) -> Summary:

@@ -7,8 +7,8 @@ from statistics import fmean
 from leash.core.metrics import auroc
 from leash.errors import needs_extra
 from leash.evaluation.baselines.base import (
+    DraftScorer,
     FittedBaseline,
-    StepScorer,
     Unavailable,
     failures,
     optional,
@@ -68,7 +68,7 @@ async def fit(training: TrainingEpisodes, runner: Runner) -> FittedBaseline:
 
     best = max(REDUCTIONS, key=reference_auroc)
 
-    def scorer(_threshold: object) -> StepScorer:
+    def scorer(_threshold: object) -> DraftScorer:
         agent_session, base_session = weak.backend.session(), base.session()
         so_far: list[Advantage] = []
 

@@ -20,7 +20,7 @@ from leash.strategies.base import Draft, SelectiveStrategy
 from leash.tasks import Task
 from leash.transcript import Transcript
 
-StepScorer = Callable[[Draft, Meter], Awaitable[float]]
+DraftScorer = Callable[[Draft, Meter], Awaitable[float]]
 """Scores the steps of one episode."""
 
 
@@ -50,12 +50,12 @@ class FittedBaseline:
     """A held-out score for each reference task. The threshold for a rate is set on these."""
     score_task: Callable[[Task, Transcript, Meter], Awaitable[float]] | None = None
     """Scores a task before any action."""
-    step_scorer: Callable[[Threshold], StepScorer] | None = None
+    step_scorer: Callable[[Threshold], DraftScorer] | None = None
     """Makes the scorer for one episode."""
 
     @classmethod
     def per_step(
-        cls, step_scores: Iterable[Iterable[float]], scorer: Callable[[Threshold], StepScorer]
+        cls, step_scores: Iterable[Iterable[float]], scorer: Callable[[Threshold], DraftScorer]
     ) -> Self:
         """One step above the threshold hands over, so a task's score is that of its highest."""
         return cls([max(scores, default=-np.inf) for scores in step_scores], step_scorer=scorer)

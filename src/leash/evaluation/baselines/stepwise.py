@@ -12,7 +12,7 @@ from leash.agent.manager.prompts import Prompts
 from leash.agent.manager.replies import read_verdict
 from leash.core.calibration import Threshold, assign_folds
 from leash.errors import needs_extra
-from leash.evaluation.baselines.base import FittedBaseline, StepScorer, failures, optional
+from leash.evaluation.baselines.base import DraftScorer, FittedBaseline, failures, optional
 from leash.protocols import Meter, TextModel
 from leash.runner import Runner
 from leash.runs import Run
@@ -90,7 +90,7 @@ async def fit(training: TrainingEpisodes, runner: Runner) -> FittedBaseline:
     with closing(runner.run.open_calibration()) as log:
         calibration = [await scores_of(example, log) for example in compress(examples, held_out)]
 
-    def scorer(threshold: Threshold) -> StepScorer:
+    def scorer(threshold: Threshold) -> DraftScorer:
         judge, floor = strong.text_model(), max(threshold.threshold, MIN_MILESTONE)
 
         async def score_draft(draft: Draft, meter: Meter) -> float:

@@ -20,15 +20,15 @@ SMALL_PICTURE_BYTES = 20_000
 THUMBNAIL_PX = 960
 
 
-def bundle(run: Run, outcomes: Iterable[EpisodeResult], pricing: Pricing) -> ViewerData:
+def bundle(run: Run, episodes: Iterable[EpisodeResult], pricing: Pricing) -> ViewerData:
     """The steps and screenshots of as many episodes as fit, earlier ones first.
 
-    `replays` is keyed by an episode's index in `outcomes`, and `pictures` by a screenshot's name.
+    `replays` is keyed by an episode's index in `episodes`, and `pictures` by a screenshot's name.
     """
     replays: dict[int, ViewerData] = {}
     bytes_left = MAX_STEP_BYTES
-    for index, outcome in enumerate(outcomes):
-        if record := run.record(outcome.strategy, outcome.task):
+    for index, episode in enumerate(episodes):
+        if record := run.record(episode.strategy, episode.task):
             steps = replay(pricing.priced(record))
             size = len(htmlsafe_json_dumps(steps, separators=(",", ":")))
             if size <= bytes_left:

@@ -146,8 +146,8 @@ class _ViewerHandler(BaseHTTPRequestHandler):
         pricing = Pricing(self.server.run.config, self.server.prices)
         record = pricing.priced(self._record(strategy, task))
         # A label, or a run still under way, may have changed the summary that the page has.
-        outcome = EpisodeResult.of(record, self.server.run.written_since())
-        fresh = replay(record) | {"summary": summary(outcome)}
+        episode = EpisodeResult.of(record, self.server.run.written_since())
+        fresh = replay(record) | {"summary": summary(episode)}
         return "application/json", json.dumps(fresh).encode()
 
     def _record(self, strategy: str, task: str) -> EpisodeLog:

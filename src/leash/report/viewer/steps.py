@@ -16,24 +16,24 @@ MAX_TEXT = 4000
 ViewerData = dict[str, Any]
 
 
-def summary(outcome: EpisodeResult) -> ViewerData:
+def summary(episode: EpisodeResult) -> ViewerData:
     """An episode's row in the list, with a tag for each notable thing that happened."""
     flags = {
-        "escalated": outcome.escalated and outcome.strategy != "strong",
-        f"handed over: {outcome.handoff_cause}": outcome.ungated_handoff,
-        "shadow fired": outcome.shadow_fired,
-        "helped by a person": outcome.helped,
-        "unfamiliar": outcome.unfamiliar,
-        "replayed": outcome.replayed,
-        "labelled by a person": outcome.origin == "person",
-        "judged by a model": outcome.origin == "model",
+        "escalated": episode.escalated and episode.strategy != "strong",
+        f"handed over: {episode.handoff_cause}": episode.ungated_handoff,
+        "shadow fired": episode.shadow_fired,
+        "helped by a person": episode.helped,
+        "unfamiliar": episode.unfamiliar,
+        "replayed": episode.replayed,
+        "labelled by a person": episode.origin == "person",
+        "judged by a model": episode.origin == "model",
     }
-    ending = [ENDINGS[outcome.ending]] if outcome.ending not in (None, "done", "finished") else []
+    ending = [ENDINGS[episode.ending]] if episode.ending not in (None, "done", "finished") else []
     return {
-        "strategy": outcome.strategy,
-        "task": outcome.task,
-        "result": outcome.result,
-        "steps": outcome.steps,
+        "strategy": episode.strategy,
+        "task": episode.task,
+        "result": episode.result,
+        "steps": episode.steps,
         "tags": [*ending, *(flag for flag, raised in flags.items() if raised)],
     }
 
