@@ -8,15 +8,11 @@ from dataclasses import asdict
 from typing import Any
 
 from leash.report.findings import Findings
+from leash.report.names import models_line
 from leash.report.results import RunResults
 from leash.report.tables import NOTHING, Cell, Quantity, ReportTable
 
 FORMAT = 1
-
-
-def models_line(findings: Findings) -> str:
-    """The sentences that name the weak and the strong model."""
-    return " ".join(f"{side.title()} model: {name}." for side, name in findings.models.items())
 
 
 def as_json(findings: Findings) -> dict[str, Any]:
@@ -48,7 +44,7 @@ def markdown(findings: Findings) -> str:
     blocks = [
         f"# {_escape(verdict.headline)}",
         _escape(verdict.detail),
-        _escape(models_line(findings)),
+        _escape(models_line(findings.models)),
         "\n".join(f"- {_escape(str(point))}" for point in (*verdict.tiles, *verdict.caveats)),
         _escape("; ".join(findings.size)) + ".",
         *(f"![{plot.title}](report/{plot.name}.svg)" for plot in findings.plots),

@@ -7,8 +7,8 @@ from importlib.resources import files
 import jinja2
 
 from leash.report.chart import draw
-from leash.report.exports import models_line
 from leash.report.findings import Findings
+from leash.report.names import models_line
 from leash.report.plot import Plot
 from leash.report.tables import NOTHING, Quantity
 from leash.report.viewer.bundle import bundle
@@ -47,7 +47,7 @@ def html(findings: Findings, *, served: bool = False) -> str:
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _TEMPLATES.get_template("report.html").render(
         findings=findings,
-        models=models_line(findings),
+        models=models_line(findings.models),
         data=data,
         script=script,
         script_hash=script_hash,
@@ -57,5 +57,5 @@ def html(findings: Findings, *, served: bool = False) -> str:
 def svg(plot: Plot, findings: Findings) -> str:
     """Render a plot as a file of its own. It names the models, since it may be shown alone."""
     return _TEMPLATES.get_template("plot.svg").render(
-        plot=plot, width=780, height=440, standalone=True, models=models_line(findings)
+        plot=plot, width=780, height=440, standalone=True, models=models_line(findings.models)
     )
