@@ -21,7 +21,7 @@ def list_caveats(results: RunResults, subject: StrategyResults) -> Iterator[str]
         saving, change = results.saving(unseen, strong), results.change(unseen, strong)
         if saving and change:
             yield f"On families it was not fitted on: saving {saving}, success {change.in_points}."
-    target, rate = results.target(subject), subject.rate
+    target, rate = subject.target, subject.rate
     if rate and target is not None and (rate.surely_above(target) or rate.surely_below(target)):
         yield f"{name} escalated {rate.text} of tasks, against a target of {target:.0%}."
     if tasks := sum(episode.ungated_handoff for episode in subject.finished):

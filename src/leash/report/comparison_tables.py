@@ -20,7 +20,7 @@ def strategies(results: RunResults) -> ReportTable:
     for strategy in results.plain:
         usd = results.mean(strategy.usd, "usd")
         latency_s = strategy.values(lambda episode: None if episode.replayed else episode.latency_s)
-        row = _basic_cells(results, strategy) | {
+        row = _basic_cells(strategy) | {
             "Cost a task": UNKNOWN if strategy.finished and not usd else usd,
             "Model time a task": results.mean(strategy.model_s, "seconds"),
             "Latency": results.mean(latency_s, "seconds"),
@@ -74,7 +74,7 @@ def curves(results: RunResults) -> ReportTable:
 def sweep(results: RunResults) -> ReportTable:
     """Each point of each budget sweep."""
     rows = [
-        _basic_cells(results, point)
+        _basic_cells(point)
         | {f"{results.cost_name.capitalize()} a task": point.mean_cost}
         | _comparison_cells(results, point, briefly=True)
         | {"Errors": point.errors or None, "Replayed": point.replayed or None}
@@ -118,13 +118,12 @@ def families(results: RunResults) -> ReportTable:
     return ReportTable.of("families", "By family", note, rows if len(names) > 1 and columns else [])
 
 
-def _basic_cells(results: RunResults, strategy: StrategyResults) -> dict[str, Cell]:
-    target = results.target(strategy)
+def _basic_cells(strategy: StrategyResults) -> dict[str, Cell]:
     return {
         "Strategy": strategy.name,
         "Success": strategy.success,
         "Escalated": strategy.rate,
-        "Target": None if target is None else Quantity(target, unit="share"),
+        "Target": None if strategy.target is None else Quantity(strategy.target, unit="share"),
     }
 
 

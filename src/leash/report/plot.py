@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 
 from leash.report.results import RunResults, StrategyResults
@@ -11,6 +10,8 @@ from leash.strategies.registry import parse
 
 # These keep a colour of their own; every other strategy is grey.
 _COLOURED = ("leash", "paper", "weak", "strong", "oracle")
+
+_Measure = Callable[[StrategyResults], Quantity | None]
 
 
 @dataclass(frozen=True)
@@ -85,28 +86,24 @@ class Plot:
 
 def plots(results: RunResults) -> list[Plot]:
     """The plots of a run. One that would be empty is left out."""
-    cost, plot_of = results.cost_name, partial(_plot, results)
-    drawn = [plot_of("frontier", cost, f"{cost.capitalize()} a task", lambda s: s.mean_cost)]
-    if results.sweeps:
-        drawn.append(plot_of("escalation", "escalation rate", "Tasks escalated", lambda s: s.rate))
-    return [plot for plot in drawn if plot.named_points]
-
-
-def _plot(
-    results: RunResults,
-    name: str,
-    x_name: str,
-    x_label: str,
-    x_of: Callable[[StrategyResults], Quantity | None],
-) -> Plot:
-    def points(strategies: Sequence[StrategyResults]) -> list[PlotPoint]:
-        return [
-            PlotPoint(s.name, x, s.success, results.target(s))
-            for s in strategies
-            if (x := x_of(s)) and s.success
-        ]
-
     # Ablations are left to the tables, since they would crowd the strategy that they vary.
-    distinct = [s for s in results.plain if parse(s.name).variant_of not in results.strategies]
-    curves = {base: curve for base, sweep in results.sweeps.items() if (curve := points(sweep))}
-    return Plot(name, f"Success against {x_name}", x_label, points(distinct), curves)
+    distinct = [s for s in results.plain if s.info.variant_of not in results.strategies]
+
+    def plot(name: str, x_name: str, x_label: str, x_of: _Measure) -> Plot:
+        curves = {base: _points(sweep, x_of) for base, sweep in results.sweeps.items()}
+        curves = {base: curve for base, curve in curves.items() if curve}
+        return Plot(name, f"Success against {x_name}", x_label, _points(distinct, x_of), curves)
+
+    cost = results.cost_name
+    drawn = [plot("frontier", cost, f"{cost.capitalize()} a task", lambda s: s.mean_cost)]
+    if results.sweeps:
+        drawn.append(plot("escalation", "escalation rate", "Tasks escalated", lambda s: s.rate))
+    return [one for one in drawn if one.named_points]
+
+
+def _points(strategies: Sequence[StrategyResults], x_of: _Measure) -> list[PlotPoint]:
+    return [
+        PlotPoint(s.name, x, s.success, s.target)
+        for s in strategies
+        if (x := x_of(s)) and s.success
+    ]

@@ -23,11 +23,15 @@ class StrategyResults:
     """One strategy's episodes, and the means over those that finished.
 
     Each array has an entry for every task of the run, which is NaN where the strategy has no value.
+    `target` is the escalation rate that the strategy aimed at, and `alone` says whether it is the
+    weak or the strong agent on its own.
     """
 
     def __init__(self, name: str, episodes: list[EpisodeResult], results: "RunResults") -> None:
         self.name, self.episodes, self._results = name, episodes, results
         self.info = registry.parse(name)
+        self.target = results.targets.get(name, self.info.rate)
+        self.alone = name in ("weak", "strong")
         self.finished = [episode for episode in episodes if episode.ending]
         self.errors = len(episodes) - len(self.finished)
         self.replayed = sum(episode.replayed for episode in episodes)
@@ -65,11 +69,6 @@ class StrategyResults:
         return self._results.mean(self.cost, self._results.unit)
 
     @property
-    def alone(self) -> bool:
-        """Whether this is the weak or the strong agent on its own."""
-        return self in (self._results.weak, self._results.strong)
-
-    @property
     def score_or_zero(self) -> Floats:
         """The scores, with each error counted as a failure."""
         scores = self.score.copy()
@@ -81,7 +80,7 @@ class RunResults:
     """Every strategy of a run, with one bootstrap over prompts that all of them share.
 
     `started` has every episode, and `episodes` those that are over, which are the only ones that
-    count. `played` has the strategies that ran, and `strategies` has them by name, with the oracle.
+    count. `played` lists the strategies that ran. `strategies` has them by name, with the oracle.
     """
 
     def __init__(
@@ -91,7 +90,7 @@ class RunResults:
             episodes, key=lambda e: (registry.parse(e.strategy).sort_key, e.strategy, e.task)
         )
         self.episodes = [episode for episode in self.started if not episode.running]
-        self._targets = targets
+        self.targets = targets
         finished = [episode for episode in self.episodes if episode.ending]
         # An episode that broke may never have seen its prompt, so a finished one takes precedence.
         by_task = {episode.task: episode for episode in (*self.episodes, *finished)}
@@ -120,10 +119,6 @@ class RunResults:
         plain = (strategy for strategy in self.strategies.values() if strategy.info.plain)
         return sorted(plain, key=lambda strategy: strategy.info.sort_key)
 
-    def target(self, strategy: StrategyResults) -> float | None:
-        """The escalation rate that the strategy aimed at."""
-        return self._targets.get(strategy.name, strategy.info.rate)
-
     @cached_property
     def sweeps(self) -> dict[str, list[StrategyResults]]:
         """Each swept strategy's points by budget, with its plain run if that adds a budget."""
@@ -132,8 +127,8 @@ class RunResults:
             if strategy.info.rate is not None and not strategy.info.new_families:
                 points[strategy.info.base][strategy.info.rate] = strategy
         for base, sweep in points.items():
-            if base in self.strategies and base in self._targets:
-                sweep.setdefault(self._targets[base], self.strategies[base])
+            if base in self.strategies and base in self.targets:
+                sweep.setdefault(self.targets[base], self.strategies[base])
         return {base: [sweep[b] for b in sorted(sweep)] for base, sweep in points.items()}
 
     def mean(self, values: Floats, unit: Unit) -> Quantity | None:
@@ -149,7 +144,7 @@ class RunResults:
         self, strategy: StrategyResults, reference: StrategyResults | None
     ) -> Quantity | None:
         """The paired difference in success rate."""
-        if reference is None or reference is strategy:
+        if reference is None:
             return None
         return self.mean(strategy.score - reference.score, "points")
 
@@ -157,7 +152,7 @@ class RunResults:
         self, strategy: StrategyResults, reference: StrategyResults | None
     ) -> Quantity | None:
         """The share of the reference's cost that the strategy saves, on the tasks of both."""
-        if reference is None or reference is strategy:
+        if reference is None:
             return None
         draws = 1 - ratio(*self.paired(strategy.cost, reference.cost))
         prompts = self.bootstrap.count_groups(strategy.cost - reference.cost)

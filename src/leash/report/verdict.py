@@ -204,7 +204,7 @@ def _best_budget(pair: PairedComparison) -> tuple[float | None, str]:
     matches = [
         (point.saving.value, budget, point.change)
         for point in (PairedComparison(results, strategy, pair.strong) for strategy in sweep)
-        if (budget := results.target(point.subject)) is not None
+        if (budget := point.subject.target) is not None
         and comparable(point.subject, pair.strong)
         and not point.why_saving_is_zero()
         and (point.saving and point.saving.value > 0)
