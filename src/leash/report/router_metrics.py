@@ -31,7 +31,7 @@ class RouterMetrics:
 
     @classmethod
     def if_comparable(cls, results: RunResults, strategy: StrategyResults) -> Self | None:
-        """The same, but None if errors left too few tasks to compare the strategy with both."""
+        """The run's metrics, unless errors left too few tasks to compare the strategy on."""
         metrics = cls.of(results)
         return metrics if metrics and comparable(strategy, metrics.weak, metrics.strong) else None
 

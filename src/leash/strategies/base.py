@@ -62,6 +62,4 @@ class Strategy:
 class SelectiveStrategy(Strategy):
     """A strategy whose episodes would bias a bank, since the weak agent keeps the easy tasks."""
 
-    @property
-    def weight(self) -> float:
-        return 0.0
+    weight = 0.0

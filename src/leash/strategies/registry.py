@@ -155,7 +155,7 @@ HEADLINE = tuple(info.base for info in _DECLARED if info.headline)
 
 @cache
 def parse(name: str) -> StrategyInfo:
-    """Turn a name into its record. One that is not declared gets a record with no `kind`."""
+    """Turn a name into its `StrategyInfo`, which has no `kind` if the name is not declared."""
     base, rate = name.removesuffix(_NEW_FAMILIES), None
     if point := re.fullmatch(r"(.+)@(\d*\.?\d+)", base):
         base, rate = point[1], float(point[2])
