@@ -117,7 +117,8 @@ class Session:
         """The outcome to close with if the client sends nothing more."""
         self.outcome: ClientOutcome | None = None
         self.answered_at = time.monotonic()
-        self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.loop: asyncio.Task[None]
+        """The task that runs the episode's loop. The `SessionManager` starts it."""
         self._idle_s = idle_s
         self._inbox: asyncio.Queue[Observation | None] = asyncio.Queue()
         self._results: list[asyncio.Future[StepResult | ApiError]] = []
@@ -159,11 +160,10 @@ class Session:
             self.outcome, self.collector.origin = outcome, outcome.origin
             self._inbox.put_nowait(None)
 
-    def finish(self, error: ApiError) -> None:
-        """Mark the loop as stopped. A request that still waits for a step gets `error`."""
+    def fail_pending_step(self, error: ApiError) -> None:
+        """Give `error` to any request that still waits for a step, once the loop has stopped."""
         if self.busy:
             self._results[-1].set_result(error)
-        self.closed.set_result(None)
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Self]:

@@ -47,14 +47,13 @@ class SessionManager:
         self.metrics.budget.set(spec.policy.budget if spec.policy else float("nan"))
         self.run, self._factory = factory.run, factory
         self._sessions: dict[str, Session] = {}
-        self._loops: set[asyncio.Task[None]] = set()
         self._labelling: dict[str, asyncio.Task[None]] = {}
 
     async def find(self, task_id: str) -> Session | None:
         """Return the episode if it is open, after waiting for any end or score being logged."""
         while True:
             session = self._sessions.get(task_id)
-            closing = session.closed if session and session.outcome else None
+            closing = session.loop if session and session.outcome else None
             if not (writing := closing or self._labelling.get(task_id)):
                 return session
             await asyncio.wait([writing])
@@ -88,9 +87,7 @@ class SessionManager:
             strategy=strategy,
         )
         self._sessions[task.id] = session
-        loop = asyncio.create_task(self._run(episode, session))
-        self._loops.add(loop)
-        loop.add_done_callback(self._loops.discard)
+        session.loop = asyncio.create_task(self._run(episode, session))
         return session
 
     async def report(self, task_id: str, outcome: ClientOutcome) -> EpisodeLog:
@@ -108,15 +105,11 @@ class SessionManager:
         if outcome.score is None or judged == (outcome.score, outcome.origin):
             return record
         label = events.Labelled(score=outcome.score, origin=outcome.origin)
-        self._labelling[task_id] = asyncio.create_task(self._label(task_id, label))
+        sink = self.run.sink(self.spec.name, task_id)
+        self._labelling[task_id] = asyncio.create_task(asyncio.to_thread(sink.append, label))
+        self._labelling[task_id].add_done_callback(lambda _: self._labelling.pop(task_id))
         await asyncio.shield(self._labelling[task_id])
         return self.require_record(task_id)
-
-    async def _label(self, task_id: str, label: events.Labelled) -> None:
-        try:
-            await asyncio.to_thread(self.run.sink(self.spec.name, task_id).append, label)
-        finally:
-            del self._labelling[task_id]
 
     def require_record(self, task_id: str) -> EpisodeLog:
         if record := self.record(task_id):
@@ -126,8 +119,9 @@ class SessionManager:
     async def aclose(self) -> None:
         for session in self._sessions.values():
             await session.aclose()
+        loops = [session.loop for session in self._sessions.values()]
         with suppress(TimeoutError):  # The timeout cancels the loops that are still running.
-            await asyncio.wait_for(asyncio.gather(*self._loops, return_exceptions=True), GRACE_S)
+            await asyncio.wait_for(asyncio.gather(*loops, return_exceptions=True), GRACE_S)
 
     def _make_room(self) -> None:
         """At the limit, close the conversation that has been idle the longest.
@@ -168,4 +162,4 @@ class SessionManager:
                     session.collector.append(events.Broke(cause="model", error=message))
         finally:
             del self._sessions[session.task.id]
-            session.finish(api_error)
+            session.fail_pending_step(api_error)

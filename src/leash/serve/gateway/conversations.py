@@ -92,7 +92,7 @@ class Conversations:
 
     async def report(self, name: str, outcome: ClientOutcome) -> StatusResponse:
         record = await self._sessions.report(_task_id(name), outcome)
-        self._matcher.forget(name)
+        self._matcher.remove(name)
         return StatusResponse.of(name, record)
 
     async def _exchange(
@@ -154,7 +154,7 @@ class Conversations:
             self._drift.check(name, hashed)
         earlier_steps = len(past.of(events.Acted)) if past else 0
         self._by_session[session] = _Conversation(name, session, pending, earlier_steps)
-        session.closed.add_done_callback(lambda _: self._by_session.pop(session))
+        session.loop.add_done_callback(lambda _: self._by_session.pop(session))
         return self._by_session[session]
 
 

@@ -11,7 +11,6 @@ starts a new conversation. So a request continues a conversation on proof alone:
 import hashlib
 import re
 import secrets
-from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -94,7 +93,7 @@ class ConversationMatcher:
     """An index of the most recent unnamed conversations, to match requests against."""
 
     def __init__(self) -> None:
-        self._known: OrderedDict[str, _KnownConversation] = OrderedDict()
+        self._known: dict[str, _KnownConversation] = {}
         self._index: dict[str | bytes, dict[_KnownConversation, None]] = {}
 
     def match(self, incoming: RequestFingerprint, *, retry: bool) -> str | None:
@@ -107,7 +106,7 @@ class ConversationMatcher:
 
     def record_request(self, name: str, incoming: RequestFingerprint) -> None:
         """Note a request. From now on the previous reply no longer matches this conversation."""
-        known = self._remove(name)
+        known = self.remove(name)
         known.seen.update(digest for message in incoming.part_digests for digest in message)
         known.reply, known.call_ids, known.request_call_id = b"", (), incoming.call_id
         known.text = len(incoming.text), _digest(incoming.text)
@@ -116,13 +115,19 @@ class ConversationMatcher:
         self._insert(known)
 
     def record_reply(self, name: str, text: str, call_ids: Iterable[str]) -> None:
-        known = self._remove(name)
+        known = self.remove(name)
         known.reply, known.call_ids = _part_digest(text), tuple(call_ids)
         known.seen.add(known.reply)
         self._insert(known)
 
-    def forget(self, name: str) -> None:
-        self._remove(name)
+    def remove(self, name: str) -> _KnownConversation:
+        """Take a conversation out of the index and return it, or a new one if it is unknown."""
+        known = self._known.pop(name, None) or _KnownConversation(name)
+        for key in known.keys:
+            del self._index[key][known]
+            if not self._index[key]:
+                del self._index[key]
+        return known
 
     def _by_call_id(self, incoming: RequestFingerprint) -> _KnownConversation | None:
         for known in self._index.get(incoming.call_id or "", ()):
@@ -150,21 +155,12 @@ class ConversationMatcher:
         found = list(candidates)
         return found[-1] if len({known.history for known in found}) == 1 else None
 
-    def _remove(self, name: str) -> _KnownConversation:
-        """Take a conversation out of the index and return it, or a new one if it is unknown."""
-        known = self._known.pop(name, None) or _KnownConversation(name)
-        for key in known.keys:
-            del self._index[key][known]
-            if not self._index[key]:
-                del self._index[key]
-        return known
-
     def _insert(self, known: _KnownConversation) -> None:
         self._known[known.name] = known
         for key in known.keys:
             self._index.setdefault(key, {})[known] = None
         if len(self._known) > MAX_CONVERSATIONS:
-            self._remove(next(iter(self._known)))
+            self.remove(next(iter(self._known)))
 
 
 def _part_digest(part: str | Image) -> bytes:
