@@ -53,13 +53,11 @@ class Endpoints:
         """Check the policy at the endpoint where it was fitted, and disable the other."""
         if policy.stamp.get("dialect") == PassThrough.name:
             _check(policy, self.gateway)
-            return replace(self, episodes=_disabled(self.episodes, fitted_at="gateway"))
+            reason = _ONLY_AT.format("gateway")
+            return replace(self, episodes=replace(self.episodes, disabled_reason=reason))
         _check(policy, self.episodes)
-        return replace(self, gateway=_disabled(self.gateway, fitted_at="episode API"))
-
-
-def _disabled(endpoint: Endpoint, fitted_at: str) -> Endpoint:
-    return replace(endpoint, disabled_reason=_ONLY_AT.format(fitted_at))
+        reason = _ONLY_AT.format("episode API")
+        return replace(self, gateway=replace(self.gateway, disabled_reason=reason))
 
 
 def _check(policy: Policy, endpoint: Endpoint) -> None:

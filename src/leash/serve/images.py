@@ -34,7 +34,7 @@ def read_image(encoded: str, max_megapixels: float) -> Screenshot:
         image = PIL.Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "WEBP", "GIF"])
         if image.width * image.height > max_megapixels * 1e6:
             raise too_large
-        return Screenshot(_verified(image, content))
+        return _verified(image, content)
     except PIL.Image.DecompressionBombError as error:
         raise too_large from error
     except (OSError, SyntaxError, ValueError) as error:
@@ -43,15 +43,13 @@ def read_image(encoded: str, max_megapixels: float) -> Screenshot:
         ) from error
 
 
-def _verified(image: PIL.Image.Image, content: bytes) -> bytes:
+def _verified(image: PIL.Image.Image, content: bytes) -> Screenshot:
     """The image as a PNG or JPEG, after the cheapest check that it is not truncated."""
     if image.format == "PNG":
         image.verify()
-        return content
-    if image.format == "JPEG":
+    elif image.format == "JPEG":
         image.draft("L", (1, 1))
         image.load()
-        return content
-    converted = io.BytesIO()
-    image.convert("RGB").save(converted, "PNG", compress_level=1)
-    return converted.getvalue()
+    else:
+        return Screenshot.from_image(image.convert("RGB"))
+    return Screenshot(content)

@@ -108,13 +108,11 @@ def _typed(name: str, texts: dict[str, str], request: ChatRequest | None) -> dic
     arguments: dict[str, Any] = dict(texts)
     for key, text in texts.items():
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            if '"string"' not in _dump(_json_types((schema or {})["properties"][key])):
+            declared = (schema or {})["properties"][key]
+            types = [option["type"] for option in declared.get("anyOf", [declared])]
+            if '"string"' not in _dump(types):
                 arguments[key] = json.loads(text)
     return arguments
-
-
-def _json_types(schema: Any) -> list[Any]:
-    return [option["type"] for option in schema.get("anyOf", [schema])]
 
 
 def _dump(value: Any) -> str:
