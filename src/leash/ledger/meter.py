@@ -14,7 +14,7 @@ from leash import events
 from leash.errors import CapReached, LeashError, RunCapReached
 from leash.ledger.prices import PriceList
 from leash.ledger.settings import Caps, Price
-from leash.ledger.spending import Charge
+from leash.ledger.spending import Charge, Spending
 from leash.prompt import BilledFailure, ReplyTimeout, Role, Usage
 from leash.protocols import BillableT, EventSink, Meter
 
@@ -33,14 +33,6 @@ class _Budget:
 
     def affords(self, usd: float) -> bool:
         return self.spent_usd + usd <= self.cap_usd + _ROUNDING_USD
-
-
-@dataclass
-class _Reservation:
-    """The amount that one request counts for, which is its maximum until it is billed."""
-
-    usd: float
-    billed: bool = False
 
 
 class Ledger:
@@ -138,39 +130,39 @@ class _Meter:
         self, role: Role, request: Callable[[], Awaitable[BillableT]], ceiling: Usage | None = None
     ) -> BillableT:
         if ceiling is None or self.ledger.caps is None:
-            return await self._request(role, request, ceiling, _Reservation(0))
+            return await self._request(role, request, ceiling, self.sink.append)
         quote = self.ledger.quote(ceiling) or 0
         # A server priced at 0 may still report a charge, so it too is asked only under the caps.
         await self.ledger._hold(self.budget, quote)
-        reservation = _Reservation(quote)
+        logged: list[events.Event] = []
+
+        def log(event: events.Event) -> None:
+            logged.append(event)
+            self.sink.append(event)
+
         try:
-            self.sink.append(events.Reserved(role=role, at_most_usd=reservation.usd))
-            return await self._request(role, request, ceiling, reservation)
+            log(events.Reserved(role=role, at_most_usd=quote))
+            return await self._request(role, request, ceiling, log)
         except LeashError as error:
-            if not (reservation.billed or isinstance(error, ReplyTimeout)):
-                self.sink.append(events.Released(role=role))
-                reservation.usd = 0
+            if not (isinstance(logged[-1], events.Billed) or isinstance(error, ReplyTimeout)):
+                log(events.Released(role=role))
             raise
         finally:
-            self.ledger._settle(self.budget, quote, reservation.usd)
+            self.ledger._settle(self.budget, quote, Spending.of(logged).usd)
 
     async def _request(
         self,
         role: Role,
         request: Callable[[], Awaitable[BillableT]],
         asked: Usage | None,
-        reservation: _Reservation,
+        log: Callable[[events.Event], None],
     ) -> BillableT:
         start = time.perf_counter()
 
         def bill(usage: Usage) -> None:
             latency_s = time.perf_counter() - start
             cost = self.ledger.prices.cost_usd(usage, asked.model if asked else None)
-            reservation.usd = reservation.usd if cost is None else cost
-            reservation.billed = True
-            self.sink.append(
-                events.Billed(role=role, usage=usage, cost_usd=cost, latency_s=latency_s)
-            )
+            log(events.Billed(role=role, usage=usage, cost_usd=cost, latency_s=latency_s))
 
         try:
             reply = await request()
