@@ -30,12 +30,7 @@ class Pricing:
 
     def priced(self, record: EpisodeLog) -> EpisodeLog:
         """The same episode, with each bill at today's price. The log on disk stays as it is."""
-        log = [self._bill(e) if type(e) is events.Billed else e for e in record.log]
-        if all(new is old for new, old in zip(log, record.log, strict=True)):
-            return record
-        priced = EpisodeLog(log)
-        priced.prompt_id = record.prompt_id  # It needs element lists, which may be gone.
-        return priced
+        return record.changed(events.Billed, self._bill)
 
     @property
     def note(self) -> str:
@@ -51,11 +46,12 @@ class Pricing:
         if in_process(usage) and backend != "transformers":
             # Earlier releases logged a served weak model as "local".
             usage = usage.model_copy(update={"provider": backend})
-        cost = self._prices.stated_usd(usage, asked_for)
+        stated = self._prices.stated_usd(usage, asked_for)
         # A logged price stands, since the library's may have changed since the request was paid.
-        if cost is None and (cost := bill.cost_usd) is None:
+        cost = bill.cost_usd if stated is None else stated
+        if cost is None:
             cost = self._prices.cost_usd(usage, asked_for)
-        if cost == 0 and usage.self_hosted and self._prices.stated_usd(usage, asked_for) is None:
+        if cost == 0 and usage.self_hosted and stated is None:
             self.counted_free.add(usage.model)
         if usage is bill.usage and cost == bill.cost_usd:
             return bill

@@ -1,4 +1,4 @@
-"""A resumed run keeps the defaults that it was started with."""
+"""Gives a resumed run the defaults that it was started with."""
 
 from collections.abc import Mapping
 from pathlib import Path

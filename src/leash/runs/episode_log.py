@@ -1,7 +1,7 @@
 """An episode's events, and the facts that follow from them."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -33,11 +33,15 @@ class EpisodeLog:
     def of(self, kind: type[EventT]) -> list[EventT]:
         return [event for event in self.events if type(event) is kind]
 
+    def changed(self, kind: type[EventT], change: Callable[[EventT], Event]) -> "EpisodeLog":
+        """A copy in which `change` is applied to each event of one kind."""
+        copy = EpisodeLog([change(event) if type(event) is kind else event for event in self.log])
+        copy.prompt_id = self.prompt_id  # It needs element lists, which the copy may lack.
+        return copy
+
     def without_elements(self) -> "EpisodeLog":
         """A copy to keep in memory. Element lists are most of a log, and are seldom needed."""
-        lean = EpisodeLog([_without_elements(event) for event in self.log])
-        lean.prompt_id = self.prompt_id
-        return lean
+        return self.changed(events.Observed, lambda seen: seen.model_copy(update={"elements": ()}))
 
     @property
     def task(self) -> Task:
@@ -180,12 +184,6 @@ def _joined(log: Sequence[Event], latest: int) -> Iterator[Event]:
 def _closes_attempt(event: Event) -> bool:
     last_screen = isinstance(event, events.Observed) and event.done
     return last_screen or isinstance(event, events.Ended | events.Broke | events.Labelled)
-
-
-def _without_elements(event: Event) -> Event:
-    if type(event) is events.Observed and event.elements:
-        return event.model_copy(update={"elements": ()})
-    return event
 
 
 def _with_discards(log: Sequence[Event]) -> list[events.Billed]:

@@ -216,9 +216,9 @@ def _bank_of(example: TrainingEpisode, unit: CostUnit) -> Bank:
 
 
 def _same_start(one: EpisodeLog, other: EpisodeLog, steps: int) -> bool:
-    return [acted.actions for acted in one.of(events.Acted)[:steps]] == [
-        acted.actions for acted in other.of(events.Acted)[:steps]
-    ]
+    ours = [acted.actions for acted in one.of(events.Acted)]
+    theirs = [acted.actions for acted in other.of(events.Acted)]
+    return ours[:steps] == theirs[:steps]
 
 
 def _bills(record: EpisodeLog, role: Role) -> list[events.Billed]:
