@@ -147,7 +147,7 @@ def _auroc(scores: Floats, failed: Bools, weights: Floats, stratum: Ints | int =
     cumulative: Floats = np.insert(weights[successes].cumsum(axis=0), 0, 0, axis=0)
 
     def successes_below(ranks: Ints) -> Floats:
-        return cumulative[rank[successes].searchsorted(ranks[failed])]
+        return cumulative.take(rank[successes].searchsorted(ranks[failed]), axis=0)
 
     in_earlier_strata = successes_below(first_rank)
     beaten = (successes_below(rank) + successes_below(rank + 1)) / 2 - in_earlier_strata

@@ -167,8 +167,7 @@ class Policy:
         return policy
 
 
-# These strings are the file format. After renaming a field, write StoredKey("stored key",
-# "new_name").
+# These strings are the file format. A renamed field needs StoredKey("stored key", "new_name").
 SCHEMA = Schema(
     {
         Policy: (

@@ -18,8 +18,7 @@ class SimulatedOutcomes(NamedTuple):
     success: Floats
     """1 or 0, or a probability where the strong agent's outcome had to be predicted."""
     cost: Floats
-    handed: Bools
-    """Whether the episode was handed over."""
+    handed_over: Bools
 
 
 class Intervals:
@@ -66,20 +65,21 @@ class Intervals:
 
     def _estimates(self, rate: float, outcomes: SimulatedOutcomes) -> list[Estimate]:
         """Estimate success and its gap to strong, then cost and its share if there are costs."""
-        success, cost, handed = outcomes
+        success, cost, handed_over = outcomes
         strong, variance = self._strong, self._success_variance
         # At a rate of 1 the policy is the strong agent, on unseen tasks too.
         unseen_gap = self._unseen if rate < 1 else 0
         estimates = [
-            self._mean(success, variance * handed, self._unseen_by_strong, (0, 1)),
-            self._mean(success - strong.success, variance * ~handed, unseen_gap, (-1, 1)),
+            self._mean(success, variance * handed_over, self._unseen_by_strong, (0, 1)),
+            self._mean(success - strong.success, variance * ~handed_over, unseen_gap, (-1, 1)),
         ]
         if self._priced:
             weights, variance = self._data.weights, self._cost_variance
             share = weights @ cost / (weights @ strong.cost)
+            share_variance = variance * (handed_over - share) ** 2
             estimates += [
-                self._cost(cost, 1, variance * handed, self._unseen_by_strong, cost.max()),
-                self._cost(cost, strong.cost, variance * (handed - share) ** 2, unseen_gap, 1),
+                self._cost(cost, 1, variance * handed_over, self._unseen_by_strong, cost.max()),
+                self._cost(cost, strong.cost, share_variance, unseen_gap, 1),
             ]
         return estimates
 

@@ -64,19 +64,19 @@ class PolicySimulator:
         escalated, first = np.unique(self.handoffs.episode_index[fired_rows], return_index=True)
         handoff_row = np.full(len(data.episodes), -1)
         handoff_row[escalated] = fired_rows[first]
-        handed = handoff_row >= 0
-        success = ~data.failed + np.where(handed, self._gain[handoff_row], 0)
-        cost = np.where(handed, self._cost[handoff_row], self._weak_cost)
-        if calibration.stalled is None or not (late := calibration.stalled * ~handed).any():
-            outcomes = SimulatedOutcomes(success, cost, handed)
+        handed_over = handoff_row >= 0
+        success = ~data.failed + np.where(handed_over, self._gain[handoff_row], 0)
+        cost = np.where(handed_over, self._cost[handoff_row], self._weak_cost)
+        if calibration.stalled is None or not (late := calibration.stalled * ~handed_over).any():
+            outcomes = SimulatedOutcomes(success, cost, handed_over)
             return outcomes, outcomes
         gain, price = self._gain[: len(late)], self._cost[: len(late)]
-        views = (np.minimum(gain, 0), np.maximum(price, self._failure_cost)), (gain, price)
-        cautious, hopeful = (
-            SimulatedOutcomes(success + late * gained, cost + late * paid, handed | (late > 0))
-            for gained, paid in views
+        handed_over = handed_over | (late > 0)
+        least_gain, most_price = np.minimum(gain, 0), np.maximum(price, self._failure_cost)
+        return (
+            SimulatedOutcomes(success + late * least_gain, cost + late * most_price, handed_over),
+            SimulatedOutcomes(success + late * gain, cost + late * price, handed_over),
         )
-        return cautious, hopeful
 
     def objective(self, calibration: Calibration, step_scores: Floats) -> Floats:
         """Each group's successes at the usual rates, less a charge for cost if that is scored."""
