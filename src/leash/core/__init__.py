@@ -1,8 +1,8 @@
 """The statistics of leash, in NumPy alone: a bank is fitted to a policy, which gates new episodes.
 
 To follow a fit, read `bank` and `fitting.fit`, then `fitting.value` (the default recipe) or
-`fitting.paper` and `probe` (the paper's). To follow a decision, read `gate`, `linear_heads`,
-`scoring` and `gate_calibration`. docs/statistics.md derives the formulas.
+`fitting.paper` and `probe` (the paper's). To follow a decision, read `gate`, `scoring` and
+`gate_calibration`. docs/statistics.md derives the formulas.
 """
 
 from leash.core.bank import Bank

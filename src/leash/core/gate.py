@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from leash.core.calibration import Threshold
 from leash.core.gate_calibration import UNFAMILIAR_RISK
 from leash.core.inputs import Numbers
-from leash.core.linear_heads import HeadOutputs
+from leash.core.scoring import HeadOutputs
 from leash.core.tracker import Tracker
 from leash.errors import LeashError
 

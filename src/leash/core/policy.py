@@ -13,10 +13,9 @@ from leash.core.frontier import Forecast, best_within_cost, cheapest_match
 from leash.core.gate import Gate, ShadowRules
 from leash.core.gate_calibration import Calibration, Thresholds
 from leash.core.inputs import as_amount, as_share, as_stamp, differences
-from leash.core.linear_heads import LinearHeads
 from leash.core.metrics import Estimate
 from leash.core.schema import Schema, StoredKey
-from leash.core.scoring import GainModel, StepScorer
+from leash.core.scoring import GainModel, LinearHeads, StepScorer
 from leash.core.tracker import Tracker
 from leash.errors import LeashError
 

@@ -1,12 +1,16 @@
-"""The score that a gate compares with its threshold: the expected gain from a handoff."""
+"""The score that a gate compares with its threshold: the expected gain from a handoff.
 
+`LinearHeads` makes predictions from a hidden state in a single matrix product. `GainModel` turns
+them into the score, and at a step `StepScorer` first corrects the risk by the free signals.
+"""
+
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leash.core.inputs import Floats
-from leash.core.linear_heads import HeadOutputs
+from leash.core.inputs import Floats, Numbers, as_floats, not_finite, unbatched, wrong_width
 
 SIGNALS = ("logprob", "repeats", "unchanged", "step")
 """The free signals of a step. Policy files hold these strings as keys of `StepScorer.slopes`."""
@@ -14,6 +18,56 @@ MAX_LOG_COST = 3
 """Keeps a predicted cost within e³, about 20 times, of a typical one. A linear head extrapolates
 without limit, and a cost near zero would outweigh any gain. The value is an unmeasured judgement.
 """
+
+
+class HeadOutputs(NamedTuple):
+    """The predictions for a state, as numbers, or for many states, as arrays.
+
+    The heads are linear, so a predicted chance can lie outside 0 to 1.
+    """
+
+    risk: Any
+    """The chance that the weak agent fails. Under the paper's recipe, its score u."""
+    residual_gain: Any
+    """How much more a handoff gains here than the risk alone suggests."""
+    log_cost: Any
+    """The logarithm of what a handoff costs here, relative to a typical one."""
+    p_both_fail: Any
+    """The chance that both agents fail."""
+    unfamiliar: Any
+    """Whether the state lies far from the reference states."""
+
+
+HEADS = HeadOutputs._fields[:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearHeads:
+    """One gate's fitted heads, with the distance that tells whether a state is unfamiliar."""
+
+    centre: Floats
+    scale: Floats
+    directions: Floats
+    """One row for each of `HEADS`, then the axes of the `Novelty` distance."""
+    biases: Floats
+    familiar_within: float
+    """The largest `Novelty` distance of a familiar state."""
+
+    def predict(self, state: Numbers) -> HeadOutputs:
+        state = as_floats(state, "The state", np.float32)
+        if state.ndim > 1:
+            state = unbatched(state)
+        if state.shape != self.centre.shape:
+            raise wrong_width("The state", state.shape, self.centre.size)
+        if not math.isfinite(np.vdot(state, state)):
+            raise not_finite("The state")
+        centred = state - self.centre
+        projected = self.directions @ centred
+        centred *= self.scale
+        along_axes = projected[len(HEADS) :]
+        distance = float(centred.dot(centred) - along_axes.dot(along_axes))
+        predictions = (projected[: len(HEADS)] + self.biases).tolist()
+        return HeadOutputs._make([*predictions, distance > self.familiar_within])
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from leash.core.fitting.handoffs import Handoffs
 from leash.core.fitting.training_data import TrainingData
 from leash.core.inputs import Floats
-from leash.core.linear_heads import HeadOutputs
 from leash.core.metrics import Estimate, auroc_interval
+from leash.core.scoring import HeadOutputs
 
 GATES = ("initial gate", "runtime gate")
 MIN_STEADY_CLASS_SIZE = 20

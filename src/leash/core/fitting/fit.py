@@ -10,8 +10,8 @@ from leash.core.fitting.handoffs import Handoffs
 from leash.core.fitting.novelty import with_novelty
 from leash.core.fitting.simulator import PolicySimulator
 from leash.core.fitting.training_data import TrainingData
-from leash.core.linear_heads import HeadOutputs
 from leash.core.policy import Budget, Policy
+from leash.core.scoring import HeadOutputs
 from leash.errors import LeashError, suggestion
 
 RECIPES = ("value", "paper")

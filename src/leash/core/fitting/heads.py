@@ -7,8 +7,8 @@ import numpy as np
 from leash.core.fitting.solver import solve
 from leash.core.fitting.states import States
 from leash.core.inputs import Floats, Ints
-from leash.core.linear_heads import HEADS
 from leash.core.metrics import clearly_positive
+from leash.core.scoring import HEADS
 
 RIDGES = np.array([0.05, 0.2, 0.6, 2, 6, 20, 200])
 """The ridges to cross-validate, in units of width / rows, so that one grid suits any model and the

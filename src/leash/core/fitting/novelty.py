@@ -7,7 +7,7 @@ import numpy as np
 from leash.core.fitting.heads import FittedHeads
 from leash.core.fitting.states import States, inverse_scale
 from leash.core.inputs import Bools, Floats, Ints
-from leash.core.linear_heads import LinearHeads
+from leash.core.scoring import LinearHeads
 
 AXES = 12
 """The principal axes to keep. Each adds a row to the matrix product of every decision. The number

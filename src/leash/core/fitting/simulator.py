@@ -10,8 +10,7 @@ from leash.core.fitting.training_data import TrainingData
 from leash.core.frontier import Forecast
 from leash.core.gate_calibration import UNFAMILIAR_RISK, Calibration
 from leash.core.inputs import Floats
-from leash.core.linear_heads import HeadOutputs
-from leash.core.scoring import MAX_LOG_COST
+from leash.core.scoring import MAX_LOG_COST, HeadOutputs
 
 FRONTIER_RATES = np.arange(101) / 100
 """Every whole percent, which is finer than a bank of a few hundred tasks can hold a rate."""

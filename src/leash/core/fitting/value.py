@@ -10,9 +10,8 @@ from leash.core.fitting.simulator import PolicySimulator
 from leash.core.fitting.training_data import TrainingData
 from leash.core.gate_calibration import Calibration
 from leash.core.inputs import Bools, Floats
-from leash.core.linear_heads import HEADS, HeadOutputs
 from leash.core.metrics import clearly_positive
-from leash.core.scoring import SIGNALS, GainModel, StepScorer
+from leash.core.scoring import HEADS, SIGNALS, GainModel, HeadOutputs, StepScorer
 
 QUERY_SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)
 """The initial gate's possible parts of the budget, in order of preference among equals. It is
