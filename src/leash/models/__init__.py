@@ -11,7 +11,7 @@ async def load(settings: WeakSettings) -> WeakModel:
     dialect = dialects.choose(settings.dialect, settings.model, settings.prompt_file)
     if settings.backend != "transformers":
         with needs_extra("weak-server"):
-            from leash.models.served.connect import connect
+            from leash.models.served.backend import connect
 
             return WeakModel(await connect(settings), dialect)
     with needs_extra("local"):

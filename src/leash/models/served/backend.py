@@ -1,15 +1,16 @@
-"""The weak backend and its sessions, for any `Engine`."""
+"""The weak backend on a model server and its sessions, for any `Engine`."""
 
 import asyncio
 import base64
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from statistics import fmean
 
 import numpy as np
 
-from leash.errors import LeashError
+from leash.errors import LeashError, ModelBroken
 from leash.models.served.engine import Engine, EngineInput, EngineOutput, Tokenizer
 from leash.models.served.server import ServerClient
 from leash.models.settings import WeakSettings
@@ -36,6 +37,22 @@ class ServedBackend:
 
     async def aclose(self) -> None:
         await self.server.aclose()
+
+
+async def connect(settings: WeakSettings) -> ServedBackend:
+    """Connect to the model's server, and refuse one whose hidden states are unusable."""
+    engine = import_module(f"leash.models.served.{settings.backend}")
+    server = ServerClient(settings)
+    try:
+        with server.checking_responses():
+            backend: ServedBackend = await engine.connect(server, settings)
+    except BaseException as error:
+        await server.aclose()
+        if isinstance(error, ModelBroken):
+            # Every episode would fail in the same way, so the run must not start.
+            raise LeashError(f"{error} {engine.REMEDY}") from None
+        raise
+    return backend
 
 
 class ServedSession:
