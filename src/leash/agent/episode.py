@@ -165,7 +165,7 @@ class Episode:
         if not transcript.steps:
             if (query := await self._weak_or_escalate(self._weak.query(transcript))) is None:
                 return None
-            self._log.queried(query)
+            self._log.add(events.Queried(state=self._log.store_state(query)))
             decision = await self.strategy.route(transcript, query, self.meter)
             if self._apply_decision("initial", decision):
                 return await self._if_hopeless(transcript, decision)
@@ -195,7 +195,7 @@ class Episode:
     async def _strong_turn(self, transcript: Transcript) -> Turn:
         assert self._strong
         turn = None
-        if self._strong.interventions_spent:
+        if self.strategy.shadow and self.strategy.shadow.shadow_spent:
             turn = await self._handle_hopeless(transcript, "The shadow has run out.")
         return turn or await self._strong.propose(transcript)
 
@@ -209,7 +209,7 @@ class Episode:
         return await self._ask_person(transcript, reason)
 
     async def _ask_person(self, transcript: Transcript, reason: str) -> Turn:
-        self._log.handed_over("person", reason)
+        self._log.add(events.HandedOver(step=self._log.step, to="person", reason=reason))
         actions = await self.agents.person(transcript, reason) if self.agents.person else None
         if actions is None:
             raise _EndEpisode("needs_person")
@@ -249,7 +249,9 @@ class Episode:
 
     def _hand_over(self, reason: str, error: str | None = None) -> None:
         self._actor = "strong"
-        self._log.handed_over("strong", reason, error)
+        self._log.add(
+            events.HandedOver(step=self._log.step, to="strong", reason=reason, error=error)
+        )
 
 
 def _cause(error: EpisodeBroken) -> events.Cause:

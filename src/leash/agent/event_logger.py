@@ -10,7 +10,7 @@ from leash.observation import Observation
 from leash.prompt import State
 from leash.protocols import EventSink
 from leash.strategies.base import Draft
-from leash.transcript import Actor, Turn
+from leash.transcript import Turn
 
 
 class EventLogger:
@@ -18,7 +18,8 @@ class EventLogger:
 
     def __init__(self, sink: EventSink) -> None:
         self._sink = sink
-        self._step = 0
+        self.step = 0
+        """The number of turns taken so far."""
         self.add = sink.append
 
     def observed(self, observation: Observation) -> None:
@@ -26,14 +27,11 @@ class EventLogger:
         blob = self._sink.store(shot.content, shot.format) if shot else None
         self._add_copy(events.Observed, observation, screenshot=blob)
 
-    def queried(self, state: State) -> None:
-        self.add(events.Queried(state=self._store(state)))
-
     def proposed(self, turn: Turn, draft: Draft | None = None) -> None:
         signals: dict[str, object] = {}
         if draft:
             signals = {
-                "state": self._store(draft.state),
+                "state": self.store_state(draft.state),
                 "logprob": draft.generation.logprob,
                 "entropy": draft.generation.entropy,
                 "repeats": draft.repeats,
@@ -44,28 +42,17 @@ class EventLogger:
     def gated(self, gate: events.GateName, decision: Decision) -> None:
         self._add_copy(events.Gated, decision, gate=gate)
 
-    def handed_over(self, to: Actor, reason: str, error: str | None = None) -> None:
-        self.add(events.HandedOver(step=self._step, to=to, reason=reason, error=error))
-
-    def shadowed(self, mode: events.ShadowMode, state: State) -> None:
-        self.add(events.Shadowed(step=self._step, mode=mode, state=self._store(state)))
-
-    def look_skipped(self, error: str | None = None) -> None:
-        self.add(events.LookSkipped(step=self._step, error=error))
-
-    def reconsidered(self, *, changed: bool, withheld: bool) -> None:
-        self.add(events.Reconsidered(step=self._step, changed=changed, withheld=withheld))
-
     def acted(self, turn: Turn) -> None:
-        self.add(events.Acted(step=self._step, actor=turn.actor, actions=turn.actions))
-        self._step += 1
+        self.add(events.Acted(step=self.step, actor=turn.actor, actions=turn.actions))
+        self.step += 1
+
+    def store_state(self, state: State) -> str:
+        """Store a hidden state as a blob, and return its name."""
+        buffer = io.BytesIO()
+        np.save(buffer, state)
+        return self._sink.store(buffer.getvalue(), "npy")
 
     def _add_copy(self, kind: type[events.Event], source: object, **extra: object) -> None:
         """Log an event that copies each attribute of `source` for which it has a field."""
         copied = {key: getattr(source, key) for key in kind.model_fields if hasattr(source, key)}
-        self.add(kind.model_validate({**copied, **extra, "step": self._step}))
-
-    def _store(self, state: State) -> str:
-        buffer = io.BytesIO()
-        np.save(buffer, state)
-        return self._sink.store(buffer.getvalue(), "npy")
+        self.add(kind.model_validate({**copied, **extra, "step": self.step}))

@@ -15,7 +15,7 @@ from leash.agent.event_logger import EventLogger
 from leash.agent.weak import WeakAgent, WeakRequest
 from leash.core import Gate
 from leash.errors import LeashError
-from leash.events import ShadowMode
+from leash.events import LookSkipped, Reconsidered, Shadowed, ShadowMode
 from leash.prompt import State
 from leash.protocols import StrongAgent
 from leash.strategies.base import Strategy
@@ -43,11 +43,6 @@ class MonitoredStrongAgent:
         self._requests = _RequestQueue(self.log)
         self._strong_s = 0.0
 
-    @property
-    def interventions_spent(self) -> bool:
-        """Whether the shadow has used up its interventions."""
-        return self.strategy.shadow is not None and self.strategy.shadow.shadow_spent
-
     async def propose(self, transcript: Transcript) -> Turn:
         """The strong agent's turn. If the shadow fires on it, the agent is asked a second time."""
         gate = self.strategy.shadow
@@ -62,7 +57,7 @@ class MonitoredStrongAgent:
         second = turn if withheld else await self._ask(replace(transcript, dropped=turn))
         changed = not same_actions(turn.actions, second.actions)
         gate.reconsidered(changed=changed)
-        self.log.reconsidered(changed=changed, withheld=withheld)
+        self.log.add(Reconsidered(step=self.log.step, changed=changed, withheld=withheld))
         return second
 
     async def aclose(self) -> None:
@@ -91,15 +86,14 @@ class MonitoredStrongAgent:
         turn = await self._ask(transcript)
         if not (drafts or self._requests.failed):
             look = self._requests.submit(weak.feed_request(transcript, turn))
-        # A cached turn arrives at once, so a time limit would skip looks that a live run has time
-        # for.
+        # A cached turn arrives at once, so a time limit would skip looks that a live run takes.
         unlimited = gate.as_published or turn.replayed
         wait_s = max(WAIT_SHARE * self._strong_s, MIN_WAIT_S)
         self._strong_s = 0.0
         await asyncio.wait([look], timeout=None if unlimited else wait_s)
         if not look.done():
             self._requests.drop_waiting()
-            self.log.look_skipped()
+            self.log.add(LookSkipped(step=self.log.step))
         return turn, look.result() if look.done() and not self._requests.failed else None
 
     def _fires(self, gate: Gate, state: State) -> bool:
@@ -109,7 +103,9 @@ class MonitoredStrongAgent:
         except LeashError as error:
             self._requests.fail(error)
             return False
-        self.log.shadowed(self.mode, state)
+        self.log.add(
+            Shadowed(step=self.log.step, mode=self.mode, state=self.log.store_state(state))
+        )
         self.log.gated("shadow", decision)
         return decision.fired
 
@@ -150,7 +146,7 @@ class _RequestQueue:
         _logger.warning("The shadow failed, so the strong agent goes on unwatched: %s", error)
         self.failed = True
         self.drop_waiting()
-        self._log.look_skipped(error=str(error))
+        self._log.add(LookSkipped(step=self._log.step, error=str(error)))
 
     async def aclose(self) -> None:
         for task in self._tasks:
