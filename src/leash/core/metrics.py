@@ -144,10 +144,11 @@ def _auroc(scores: Floats, failed: Bools, weights: Floats, stratum: Ints | int =
     first_rank = np.broadcast_to(stratum * len(scores), len(scores))
     rank = first_rank + np.unique(scores, return_inverse=True)[1]
     successes = np.flatnonzero(~failed)[rank[~failed].argsort()]
-    cumulative: Floats = np.insert(weights[successes].cumsum(axis=0), 0, 0, axis=0)
+    cumulative = np.insert(weights[successes].cumsum(axis=0), 0, 0, axis=0)
 
     def successes_below(ranks: Ints) -> Floats:
-        return cumulative.take(rank[successes].searchsorted(ranks[failed]), axis=0)
+        below: Floats = cumulative[rank[successes].searchsorted(ranks[failed])]
+        return below
 
     in_earlier_strata = successes_below(first_rank)
     beaten = (successes_below(rank) + successes_below(rank + 1)) / 2 - in_earlier_strata
