@@ -209,7 +209,7 @@ class Episode:
         return await self._ask_person(transcript, reason)
 
     async def _ask_person(self, transcript: Transcript, reason: str) -> Turn:
-        self._log.add(events.HandedOver(step=self._log.step, to="person", reason=reason))
+        self._log.handed_over("person", reason)
         actions = await self.agents.person(transcript, reason) if self.agents.person else None
         if actions is None:
             raise _EndEpisode("needs_person")
@@ -249,9 +249,7 @@ class Episode:
 
     def _hand_over(self, reason: str, error: str | None = None) -> None:
         self._actor = "strong"
-        self._log.add(
-            events.HandedOver(step=self._log.step, to="strong", reason=reason, error=error)
-        )
+        self._log.handed_over("strong", reason, error)
 
 
 def _cause(error: EpisodeBroken) -> events.Cause:

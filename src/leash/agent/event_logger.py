@@ -10,7 +10,7 @@ from leash.observation import Observation
 from leash.prompt import State
 from leash.protocols import EventSink
 from leash.strategies.base import Draft
-from leash.transcript import Turn
+from leash.transcript import Actor, Turn
 
 
 class EventLogger:
@@ -41,6 +41,9 @@ class EventLogger:
 
     def gated(self, gate: events.GateName, decision: Decision) -> None:
         self._add_copy(events.Gated, decision, gate=gate)
+
+    def handed_over(self, to: Actor, reason: str, error: str | None = None) -> None:
+        self.add(events.HandedOver(step=self.step, to=to, reason=reason, error=error))
 
     def acted(self, turn: Turn) -> None:
         self.add(events.Acted(step=self.step, actor=turn.actor, actions=turn.actions))

@@ -103,9 +103,8 @@ class MonitoredStrongAgent:
         except LeashError as error:
             self._requests.fail(error)
             return False
-        self.log.add(
-            Shadowed(step=self.log.step, mode=self.mode, state=self.log.store_state(state))
-        )
+        blob = self.log.store_state(state)
+        self.log.add(Shadowed(step=self.log.step, mode=self.mode, state=blob))
         self.log.gated("shadow", decision)
         return decision.fired
 
