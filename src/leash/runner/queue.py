@@ -22,7 +22,7 @@ class TaskQueue:
     ) -> None:
         _check_tasks(tasks, records)
         self._tried, self._retry = set(records), retry
-        done = {name for name, r in records.items() if r.ended or self.unsafe_to_retry(r)}
+        done = {task_id for task_id, r in records.items() if r.ended or self.unsafe_to_retry(r)}
         pending = (task for task in tasks if task.id not in done)
         # Tasks that broke before go last, so that ones that always break cannot block a resume.
         self._waiting = deque(sorted(pending, key=lambda task: task.id in records))

@@ -18,7 +18,6 @@ from leash.models.weak_model import WeakModel
 from leash.protocols import EnvironmentHost, EventSink, Person, StrongProvider
 from leash.runner.api_keys import environment_of
 from leash.runner.cache import CachedEnvironment, CachedEpisode, RunCache
-from leash.runner.copying import copied_events
 from leash.runner.executor import open_executor
 from leash.runner.factory import EpisodeFactory
 from leash.runner.model_loader import ModelLoader
@@ -149,7 +148,7 @@ class Runner:
             # Read it again, since the record in memory has no element lists.
             whole = self.run.record(original.strategy, task_id)
             assert whole
-            copied, own = copied_events(whole, spec.name), self.run.record(spec.name, task_id)
+            copied, own = _copied_events(whole, spec.name), self.run.record(spec.name, task_id)
             if not (own and (own.ended or own.events == copied)):
                 sink = self.run.sink(spec.name, task_id)
                 for event in copied:
@@ -194,3 +193,16 @@ class Runner:
         self._records[record.strategy][record.task.id] = record.without_elements()
         if self._cache:
             self._cache.add(record)
+
+
+def _copied_events(original: EpisodeLog, strategy: str) -> list[events.Event]:
+    """The events of the latest attempt. Its bills keep their cost, but count as no money spent."""
+    copied: list[events.Event] = []
+    for event in original.events:
+        if isinstance(event, events.Started):
+            copied.append(event.model_copy(update={"strategy": strategy}))
+        elif isinstance(event, events.Billed):
+            copied.append(event.model_copy(update={"replayed": True}))
+        elif not isinstance(event, events.Reserved | events.Released):  # These count as spending.
+            copied.append(event)
+    return copied
