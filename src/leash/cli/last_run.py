@@ -1,10 +1,10 @@
-"""The folder of `leash run` without --out, which is the last if it has work left."""
+"""Choosing a folder for `leash run` without --out: the last one, if it has work left."""
 
 import hashlib
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -95,16 +95,13 @@ class LastRun:
     def _write(self, folder: Path, *, ended: bool) -> None:
         write_atomically(self._path, _Entry(folder=folder, ended=ended).model_dump_json())
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        with ExitStack() as held:
-            try:
-                held.enter_context(FileLock(self._path.with_suffix(".lock"), timeout=0))
-            except Timeout as error:
-                raise LeashError(
-                    "Another leash process is running these tasks. Wait for it, or give --out to "
-                    "do them a second time."
-                ) from error
-            except OSError as error:
-                raise LeashError(f"Cannot write to {RUNS}: {error.strerror}.") from error
-            yield
+    def _locked(self) -> AbstractContextManager[object]:
+        try:
+            return FileLock(self._path.with_suffix(".lock")).acquire(timeout=0)
+        except Timeout as error:
+            raise LeashError(
+                "Another leash process is running these tasks. Wait for it, or give --out to "
+                "do them a second time."
+            ) from error
+        except OSError as error:
+            raise LeashError(f"Cannot write to {RUNS}: {error.strerror}.") from error

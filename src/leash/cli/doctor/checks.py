@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -61,31 +60,31 @@ class Doctor:
         return all(check.status != "failed" for check in self.checks)
 
     async def examine(self, path: Path) -> None:
-        await self._check("config", partial(self._read, path))
+        await self._check("config", self._read(path))
         if self.ok and self._config.cluster:
-            await self._check("cluster", self._connect)
+            await self._check("cluster", self._connect())
         if self.ok:
             with closing(self._executor):
                 await self._check_parts()
 
     async def _check_parts(self) -> None:
-        await self._check("weak model", self._weak)
-        await self._check("strong model", partial(self._strong, self._config.strong))
+        await self._check("weak model", self._weak())
+        await self._check("strong model", self._strong(self._config.strong))
         if self._config.manager.own:
-            await self._check("manager model", partial(self._strong, self._config.manager.own))
-        await self._check("prices", self._prices)
-        await self._check("tasks", self._list_tasks)
+            await self._check("manager model", self._strong(self._config.manager.own))
+        await self._check("prices", self._prices())
+        await self._check("tasks", self._list_tasks())
         for task in self._samples:
-            await self._check("environment", partial(self._environment, task))
+            await self._check("environment", self._environment(task))
         # On a cluster, the browsers run as whoever started the nodes.
         if not self._config.cluster and any("url" in task.setup for task in self._samples):
-            await self._check("sandbox", self._sandbox)
-        await self._check("policy", self._policy)
-        await self._check("spending", self._spending)
+            await self._check("sandbox", self._sandbox())
+        await self._check("policy", self._policy())
+        await self._check("spending", self._spending())
 
-    async def _check(self, name: str, attempt: Callable[[], Awaitable[str]]) -> None:
+    async def _check(self, name: str, attempt: Awaitable[str]) -> None:
         try:
-            check = Check(name, "ok", await attempt())
+            check = Check(name, "ok", await attempt)
         except _Warning as warning:
             check = Check(name, "warning", str(warning))
         except LeashError as error:
