@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import leash
 from leash import LeashError
 from leash.actions import Click, Finish
-from leash.cli import app, main, results
+from leash.cli import app, main, summary
 from leash.cli.task_args import read
 from leash.config import parse_config
 from leash.events import Acted, Ended, Started
@@ -144,7 +144,7 @@ def test_a_finish_that_never_ran_is_not_the_answer():
         Ended(ending="finished", score=None, origin=None),
     ]
     assert (
-        results.results_payload([EpisodeLog(log)], single=True, as_json=False)["answer"] == "5.50"
+        summary.results_payload([EpisodeLog(log)], single=True, as_json=False)["answer"] == "5.50"
     )
 
 

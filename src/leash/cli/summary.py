@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import typer
 from rich import box
@@ -59,6 +60,29 @@ def show_run(
         notes.print(f"An episode broke: {printable(error)}")
     if not all(record.ended for record in records):
         raise typer.Exit(1)
+
+
+def results_payload(
+    records: Sequence[EpisodeLog], *, single: bool, as_json: bool
+) -> dict[str, Any]:
+    """The fields to print beside the summary: every result as JSON, or else only the answers."""
+    results = [_result(record) for record in records]
+    more = {key: results[0][key] for key in ("ending", "answer")} if single else {}
+    if as_json:
+        return more | {"results": results}
+    return more or {f"answer to {result['task']}": result["answer"] for result in results}
+
+
+def _result(record: EpisodeLog) -> dict[str, Any]:
+    return {
+        "task": record.task.id,
+        "ending": ending_of(record),
+        "answer": record.finish.answer if record.finish else "",
+        "passed": record.passed,
+        "escalated": record.escalated,
+        "cost_usd": record.cost_usd,
+        "error": record.error,
+    }
 
 
 def _show_lines(*lines: str) -> None:

@@ -33,7 +33,7 @@ def run(
     import time
     from dataclasses import replace
 
-    from leash.cli import console, results, session, summary, task_args
+    from leash.cli import console, session, summary, task_args
     from leash.config import load_config
     from leash.evaluation.compare import Comparison, refuse_reference_run
     from leash.runner import Runner
@@ -72,5 +72,5 @@ def run(
             f"To redo only the {broken} that broke, add --retry. With neither that nor --out, "
             f"the next run does all {len(own)} tasks anew."
         )
-    more = results.results_payload(own, single=order.single, as_json=as_json)
+    more = summary.results_payload(own, single=order.single, as_json=as_json)
     summary.show_run(out, records, as_json=as_json, **more, replay=f"leash view {out}")
