@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs when called, so --help is quick."""
+"""The `leash` command line: its list of commands, and its entry point."""
 
 import io
 import signal
@@ -8,18 +8,7 @@ from typing import Annotated
 import typer
 
 import leash
-from leash.cli.commands.collect import collect
-from leash.cli.commands.demo import demo
-from leash.cli.commands.doctor import doctor
-from leash.cli.commands.evaluate import evaluate
-from leash.cli.commands.fit import fit
-from leash.cli.commands.headroom import headroom
-from leash.cli.commands.init import init
-from leash.cli.commands.osworld import osworld
-from leash.cli.commands.report import report
-from leash.cli.commands.run import run
-from leash.cli.commands.serve import serve
-from leash.cli.commands.view import view
+from leash.cli.commands import demo, evaluate, results, run, serve, setup, training
 from leash.cli.parts import GIVEN, Parts
 from leash.errors import LeashError
 
@@ -33,21 +22,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (
-    demo,
-    init,
-    doctor,
-    collect,
-    fit,
-    run,
-    evaluate,
-    report,
-    view,
-    headroom,
-    serve,
-    osworld,
-):
-    app.command("eval" if command is evaluate else None)(command)
+app.command("demo")(demo.demo)
+app.command("init")(setup.init)
+app.command("doctor")(setup.doctor)
+app.command("collect")(training.collect)
+app.command("fit")(training.fit)
+app.command("run")(run.run)
+app.command("eval")(evaluate.evaluate)
+app.command("report")(results.report)
+app.command("view")(results.view)
+app.command("headroom")(results.headroom)
+app.command("serve")(serve.serve)
+app.command("osworld")(setup.osworld)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,1 +1,1 @@
-"""The commands, one to a module."""
+"""The commands. Each imports its slow modules only when it is called, so --help is quick."""

@@ -1,11 +1,13 @@
 """The command `leash eval`, which compares strategies on the same tasks."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Out, Retry, Workers
+from leash.errors import LeashError
 
 
 def evaluate(
@@ -31,12 +33,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Compare strategies on the same tasks, and write the report."""
-    from dataclasses import asdict
-
     from leash import report
     from leash.cli import session, summary
     from leash.config import load_config
-    from leash.errors import LeashError
     from leash.evaluation.compare import Comparison
     from leash.evaluation.overlap import Overlap, write_table
     from leash.runner import Runner

@@ -1,5 +1,7 @@
 """The command `leash run`, which does tasks with one strategy."""
 
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -30,9 +32,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Do one task, a file of them, or a whole suite."""
-    import time
-    from dataclasses import replace
-
     from leash.cli import console, session, summary, task_args
     from leash.config import load_config
     from leash.evaluation.compare import Comparison, refuse_reference_run
@@ -42,8 +41,8 @@ def run(
     from leash.strategies import registry
 
     config = load_config(config_path)
-    order = task_args.read(config, instruction, url, command)
-    tasks, began = order.tasks, time.time()
+    asked = task_args.read(config, instruction, url, command)
+    tasks, began = asked.tasks, time.time()
     policy = load_policy(config) if strategy == "leash" else None
     if policy and (seen := sum(task.id in policy.tasks for task in tasks)):
         console.notes.print(
@@ -61,7 +60,7 @@ def run(
             return await runner.play(replace(registry.at_random(tasks, rate), rate=rate), tasks)
         return await Comparison(runner, tasks, [REFERENCE_RUN], replay=False).play_all([strategy])
 
-    with order.folder(out, strategy, retry=retry) as out:
+    with asked.folder(out, strategy, retry=retry) as out:
         records = session.with_runner(job, config, out, workers, attended=True, retry=retry)
     own = [record for record in records if record.strategy == strategy]
     if earlier := sum(record.ended.at < began for record in own if record.ended):
@@ -72,5 +71,5 @@ def run(
             f"To redo only the {broken} that broke, add --retry. With neither that nor --out, "
             f"the next run does all {len(own)} tasks anew."
         )
-    more = summary.results_payload(own, single=order.single, as_json=as_json)
+    more = summary.results_payload(own, single=asked.single, as_json=as_json)
     summary.show_run(out, records, as_json=as_json, **more, replay=f"leash view {out}")

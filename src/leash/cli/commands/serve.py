@@ -1,12 +1,15 @@
 """The command `leash serve`, which starts the HTTP server."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from leash.cli.options import DEFAULT_CONFIG, ConfigPath, Out
+from leash.cli.options import DEFAULT_CONFIG, ConfigPath, Out, Port
 from leash.cli.parts import GIVEN
+from leash.errors import needs_extra
 
 
 def serve(
@@ -15,7 +18,7 @@ def serve(
         str, typer.Option(help="leash, weak (which collects a bank), strong or random.")
     ] = "leash",
     out: Out = Path("runs/serve"),
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8400,
+    port: Port = 8400,
     host: Annotated[
         str, typer.Option(help="Beyond loopback, put TLS in front: the token travels in clear.")
     ] = "127.0.0.1",
@@ -25,11 +28,8 @@ def serve(
     The bearer token is LEASH_TOKEN, or else a new one that is printed.
     """
     import asyncio
-    from contextlib import suppress
-    from functools import partial
 
     from leash.config import load_config
-    from leash.errors import needs_extra
 
     with needs_extra("serve"):
         from leash.serve import server

@@ -1,11 +1,50 @@
-"""The `leash fit` command."""
+"""The commands that make a policy: `leash collect` and `leash fit`."""
 
+import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson
+from leash.cli import options
+from leash.cli.options import DEFAULT_CONFIG, REFERENCE_RUN, AsJson, ConfigPath, Out, Retry, Workers
+from leash.errors import LeashError
+
+
+def collect(
+    config_path: ConfigPath = DEFAULT_CONFIG,
+    out: Out = REFERENCE_RUN,
+    strong: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=1,
+            help="Also run the strong agent on this share of the tasks, so that the policy learns "
+            "where it helps. Default: all for a local model, none for a paid one.",
+        ),
+    ] = None,
+    retry: Retry = False,
+    workers: Workers = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Run the weak agent on the reference tasks."""
+    from leash.cli import console, session, summary
+    from leash.config import load_config
+    from leash.runner import collect as workflow
+
+    config = load_config(config_path)
+    tasks = session.reference_tasks(config)
+
+    def confirm() -> None:
+        if session.has_terminal():
+            typer.confirm("Go on?", abort=True, err=True)
+
+    say = console.notes.print
+    job = partial(workflow.collect, tasks=tasks, strong_share=strong, announce=say, confirm=confirm)
+    records = session.with_runner(job, config, out, workers, retry=retry)
+    session.warn_unsafe_to_retry(records, out)
+    summary.show_run(out, records, as_json=as_json, next=f"leash fit {out}")
 
 
 def fit(
@@ -29,17 +68,13 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a policy, and say what it is predicted to save."""
-    import json
-
     from leash.cli import console
-    from leash.config import Config, load_config, parse_config
+    from leash.config import parse_config
     from leash.core.policy import SCHEMA
     from leash.core.saving import predict_saving
-    from leash.errors import LeashError
     from leash.runner.policies import fit_policy, load_bank
 
-    configured = config_path or DEFAULT_CONFIG.exists()
-    config = load_config(config_path or DEFAULT_CONFIG) if configured else Config()
+    config = options.optional_config(config_path)
     if budget is not None or budget_usd is not None:
         given = parse_config({"budget": budget, "budget_usd": budget_usd}, "The budget")
         asked = given.model_dump(include={"budget", "budget_usd"})
