@@ -15,10 +15,11 @@ from leash.cli.console import notes
 from leash.cli.parts import GIVEN, Parts
 from leash.cli.progress import progress
 from leash.config import Config
+from leash.envs.secrets import Secrets
 from leash.errors import LeashError, UnreadableReply
 from leash.report.tables import counted
 from leash.runner import Runner
-from leash.runner.api_keys import scrubbing_keys
+from leash.runner.api_keys import environment_of
 from leash.runs import EpisodeLog
 from leash.tasks import Task, loading
 from leash.tasks.settings import TaskSettings
@@ -82,7 +83,8 @@ def warn_unsafe_to_retry(records: Sequence[EpisodeLog], out: Path) -> None:
 
 def load_tasks(config: Config, section: TaskSettings | None, parts: Parts) -> list[Task]:
     """The tasks of one of the config's sections, which are none if it is missing."""
-    with scrubbing_keys(config):
+    # Loading imports the user's checks, whose errors could show an API key.
+    with Secrets(keys=environment_of(config).key_variables).scrubbing_errors(limit=None):
         return (parts.tasks or loading.load_tasks)(section) if section else []
 
 

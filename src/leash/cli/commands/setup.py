@@ -54,7 +54,7 @@ def osworld(
         Path, typer.Argument(help="OSWorld's evaluation_examples/test_all.json, or that folder.")
     ],
     out: Annotated[Path, typer.Option(help="Where the split and the agent go.")] = Path("osworld"),
-    seed: Annotated[int, typer.Option(help="Of the split.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed of the split.")] = 0,
     google: Annotated[
         bool, typer.Option("--google", help="Keep the tasks that need a Google account.")
     ] = False,

@@ -42,9 +42,9 @@ class CachedEnvironment:
 
     async def step(self, actions: Sequence[Action]) -> Observation:
         path = (*self._path, tuple(actions))
-        observation = self._recorded(path) or await (await self._catch_up()).step(actions)
+        seen = self._recorded(path) or await (await self._catch_up()).step(actions)
         self._path = path
-        return observation
+        return seen
 
     async def score(self) -> float | None:
         if not self._live and self._path in self._cache.scores:
