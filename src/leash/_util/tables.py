@@ -5,6 +5,7 @@ import io
 import re
 import tomllib
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -41,18 +42,18 @@ class Row:
     cells: dict[str, str]
     """The stripped cells by `column_key`. Every column of the table is present."""
 
-    def text(self, *names: str) -> str:
-        """The cell under the first of these columns that the table has, or else ""."""
-        return next((self.cells[key] for key in map(column_key, names) if key in self.cells), "")
+    def text(self, name: str) -> str:
+        """The cell under this column, or "" if the table has no such column."""
+        return self.cells.get(column_key(name), "")
 
-    def score(self, *names: str) -> float | None:
+    def score(self, name: str) -> float | None:
         """The same cell as `text` gives, read by `parse_score`."""
-        text = self.text(*names)
+        text = self.text(name)
         try:
             return parse_score(text)
         except ValueError as error:
             raise LeashError(
-                f"Line {self.line} of {self.path} has {text!r:.60} under {names[0]!r}, which is "
+                f"Line {self.line} of {self.path} has {text!r:.60} under {name!r}, which is "
                 "not a score. Write a number from 0 to 1, a percentage with its % sign, pass, "
                 "fail or nothing."
             ) from error
@@ -77,11 +78,9 @@ def read_table(path: Path, *wanted: ColumnNames) -> Table:
     choices = [(names,) if isinstance(names, str) else names for names in wanted]
     separator, (header_line, header) = _find_header(path, text, choices)
     keys = [column_key(name) for name in header]
-    named: set[str] = set()
-    for key in filter(None, keys):
-        if key in named:
-            raise LeashError(f"{path} has two columns named {key!r}. Rename or remove one.")
-        named.add(key)
+    columns = Counter(filter(None, keys))
+    if repeated := [key for key, count in columns.items() if count > 1]:
+        raise LeashError(f"{path} has two columns named {repeated[0]!r}. Rename or remove one.")
     rows = []
     for line, cells in _lines(path, text, separator, after=header_line):
         if any(cells[len(keys) :]):
@@ -92,7 +91,7 @@ def read_table(path: Path, *wanted: ColumnNames) -> Table:
         if not all(column_key(cell) == key for cell, key in zip(cells, keys, strict=False)):
             pairs = zip_longest(keys, cells, fillvalue="")
             rows.append(Row(path, line, {key: cell for key, cell in pairs if key}))
-    return Table(tuple(filter(None, keys)), rows)
+    return Table(tuple(columns), rows)
 
 
 def read_text(path: Path) -> str:
@@ -163,19 +162,14 @@ def _find_header(path: Path, text: str, wanted: Sequence[Sequence[str]]) -> tupl
 
 def _lines(path: Path, text: str, separator: str, after: int | None = None) -> Iterator[_Line]:
     """The non-empty rows after line `after`. Only with `after` is a stray quote an error."""
-    source = io.StringIO(text + "\n", newline="")
-    reached_end = False
-
-    def source_lines() -> Iterator[str]:
-        nonlocal reached_end
-        yield from source
-        reached_end = True
-
-    reader = csv.reader(source_lines(), delimiter=separator, skipinitialspace=True)
+    # Only a quote that is never closed can draw the blank last line into a row.
+    text += "\n\n"
+    source = io.StringIO(text, newline="")
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            if reached_end:
+            if cells and source.tell() == len(text):
                 raise csv.Error("a quote is never closed")
             cells = [cell.strip() for cell in cells]
             # A table pasted from a chat comes between fences.
