@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
-
-from playwright.async_api import Error
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from leash.actions import Action
-from leash.envs.browser.chromium import Chromium, browser_faults
+from leash.envs.browser.chromium import Chromium, browser_faults, close_quietly
 from leash.envs.browser.controls import Controls
 from leash.envs.browser.tab import Tab
 from leash.envs.miniwob_server import PageServer
@@ -60,10 +59,10 @@ class MiniWobHost:
         try:
             yield MiniWobEnvironment(tab, self._server.url_of(page), task, self._screenshots)
         except Exception:
-            await _close(tab)
+            await close_quietly(tab.page)
             raise
         if tab.has_held_input:
-            await _close(tab)
+            await close_quietly(tab.page)
         else:
             self._idle.append(tab)
 
@@ -83,38 +82,38 @@ class MiniWobHost:
         return await Tab.of(page, SCREEN, real=False)
 
 
+@dataclass
 class MiniWobEnvironment:
     """One MiniWoB++ episode in a browser tab."""
 
-    def __init__(self, tab: Tab, url: str, task: Task, screenshots: bool) -> None:
-        self._tab = tab
-        self._url = url
-        self._task = task
-        self._screenshots = screenshots
-        self._instruction = ""
-        self._reward: float | None = None
+    tab: Tab
+    url: str
+    task: Task
+    screenshots: bool
+    _instruction: str = ""
+    _reward: float | None = None
 
     async def reset(self) -> Observation:
         with browser_faults():
-            await self._tab.park_pointer()
-            await self._tab.page.goto(self._url)
-            self._instruction = await self._tab.page.evaluate(_START, self._task.setup["seed"])
+            await self.tab.park_pointer()
+            await self.tab.page.goto(self.url)
+            self._instruction = await self.tab.page.evaluate(_START, self.task.setup["seed"])
         return await self.step([])
 
     async def step(self, actions: Sequence[Action]) -> Observation:
         with browser_faults():
             executed, error = await run_actions(actions, SCREEN, self._act)
-            listing = await self._tab.listing()
+            listing = await self.tab.listing()
             async with asyncio.timeout(30):
-                screenshot = await self._tab.screenshot() if self._screenshots else None
-        self._tab.controls = Controls()
+                screenshot = await self.tab.screenshot() if self.screenshots else None
+        self.tab.controls = Controls()
         for item, node in listing.found:
             if not item.covered:
-                self._tab.controls.add(item, node, item.options)
+                self.tab.controls.add(item, node, item.options)
         return Observation(
             instruction=self._instruction,
             screen=SCREEN,
-            elements=tuple(self._tab.controls.elements),
+            elements=tuple(self.tab.controls.elements),
             screenshot=screenshot,
             done=self._reward is not None,
             error=error,
@@ -127,16 +126,11 @@ class MiniWobEnvironment:
             return float(await self._is_done() and self._reward == 1)
 
     async def _act(self, action: Action) -> bool:
-        await self._tab.act(action)
+        await self.tab.act(action)
         return await self._is_done()
 
     async def _is_done(self) -> bool:
         if self._reward is None:
             script = "WOB_DONE_GLOBAL ? WOB_RAW_REWARD_GLOBAL : null"
-            self._reward = await self._tab.page.evaluate(script)
+            self._reward = await self.tab.page.evaluate(script)
         return self._reward is not None
-
-
-async def _close(tab: Tab) -> None:
-    with suppress(Error):
-        await tab.page.close()

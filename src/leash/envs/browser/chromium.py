@@ -4,12 +4,14 @@ import asyncio
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from playwright.async_api import Browser, Error, Playwright, async_playwright
+from playwright.async_api import Browser, BrowserContext, Error, Page, Playwright, async_playwright
 
 from leash.errors import EnvironmentBroken, LeashError
+
+CLOSE_TIMEOUT_S = 10
 
 # The headless shell comes first because it loads a page for half the CPU.
 _NAMES = (
@@ -74,6 +76,12 @@ class Chromium:
                 f"Chromium did not start ({first_line(error)}). Install it with your package "
                 "manager or `playwright install chromium`, or set LEASH_CHROMIUM to its path."
             ) from error
+
+
+async def close_quietly(target: Page | BrowserContext) -> None:
+    """Close a page or a context, which may have crashed or hung already."""
+    with suppress(Error, TimeoutError):
+        await asyncio.wait_for(target.close(), CLOSE_TIMEOUT_S)
 
 
 def first_line(error: Error) -> str:

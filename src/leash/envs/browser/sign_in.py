@@ -31,14 +31,8 @@ class SignInSigns:
     """Its server answered 401."""
     form: bool = False
     """It has a sign-in form."""
-    elsewhere: bool = False
-    """It is not the task's start page."""
-    address: bool = False
-    """Its address is like /login, where the first of two steps may ask for no password."""
-
-    @property
-    def rejected(self) -> bool:
-        return self.unauthorised or (self.elsewhere and (self.form or self.address))
+    redirected: bool = False
+    """It is a sign-in page, and not the task's start page."""
 
 
 async def sign_in_signs(window: BrowserWindow, start_url: str) -> SignInSigns:
@@ -53,7 +47,9 @@ async def sign_in_signs(window: BrowserWindow, start_url: str) -> SignInSigns:
     here, start = _route(window.page.url), _route(start_url)
     # A task may well start at the sign-in page.
     elsewhere = here != start and not _SIGN_IN.search(start)
-    return SignInSigns(status == 401, form, elsewhere, bool(_SIGN_IN.search(here)))
+    # The address counts too, since the first of two steps may ask for no password.
+    asks = form or bool(_SIGN_IN.search(here))
+    return SignInSigns(unauthorised=status == 401, form=form, redirected=elsewhere and asks)
 
 
 def _route(address: str) -> str:

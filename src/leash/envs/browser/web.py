@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from playwright.async_api import BrowserContext, Error, Frame, Request
+from playwright.async_api import Error, Frame, Request
 
 from leash._util.programs import CommandContext
 from leash._util.scores import PASS_SCORE
 from leash.actions import Action, Finish
-from leash.envs.browser.chromium import Chromium, browser_faults, first_line
+from leash.envs.browser.chromium import Chromium, browser_faults, close_quietly, first_line
 from leash.envs.browser.document import FRAME_TIMEOUT_S, MAX_FRAMES, Document
 from leash.envs.browser.element_list import ElementList
 from leash.envs.browser.login import SavedLogin
@@ -29,8 +29,6 @@ from leash.observation import Observation
 from leash.tasks import Task, checks
 from leash.tasks.setup import Setup
 from leash.tasks.sites import Sites
-
-CLOSE_TIMEOUT_S = 10
 
 # A list's popup is a window of its own, which screenshots miss and clicks cannot reach. This has
 # it drawn in the page instead, from the moment that it is pressed.
@@ -85,7 +83,7 @@ class WebHost:
                     storage_state=self._login.state if self._login else None,
                     accept_downloads=False,
                 )
-                stack.push_async_callback(_close, context)
+                stack.push_async_callback(close_quietly, context)
                 await context.add_init_script(_IN_PAGE_POPUPS)
                 window = BrowserWindow(context, allowed_sites, settings)
                 await context.new_page()
@@ -181,7 +179,7 @@ class WebEnvironment:
         signs = await sign_in_signs(self.window, self.setup.url)
         if signs.unauthorised:
             raise self.login.expired("the start page answers 401")
-        if signs.rejected or (signs.form and self.login.has_expired_server_cookie(self.setup)):
+        if signs.redirected or (signs.form and self.login.has_expired_server_cookie(self.setup)):
             raise self.login.expired("the start page asks to sign in")
 
     async def _require_login_lasted(self) -> None:
@@ -190,7 +188,7 @@ class WebEnvironment:
             return
         self.login.require_unexpired(self.setup)
         signs = await sign_in_signs(self.window, self.setup.url)
-        if signs.rejected or signs.form:
+        if signs.unauthorised or signs.redirected or signs.form:
             # The agent may just have followed a link there, so the start page decides.
             await self._start()
 
@@ -207,7 +205,7 @@ class WebEnvironment:
         page, url = self.window.page, self.setup.url
         try:
             # An invalid selector is found here, before any step is paid for.
-            await self._selector_matches()
+            await self._selector_matches(page.main_frame)
         except Error as error:
             raise EnvironmentBroken(f"check_selector is wrong: {first_line(error)}") from error
         try:
@@ -242,7 +240,7 @@ class WebEnvironment:
     async def _read(self) -> tuple[str, bool]:
         main, *frames = self.window.page.frames
         texts = [await Document(main, real=True).call("pageText")]
-        selected = await self._selector_matches()
+        selected = await self._selector_matches(main)
         for frame in frames[:MAX_FRAMES]:
             with suppress(Error, TimeoutError):
                 async with asyncio.timeout(FRAME_TIMEOUT_S):
@@ -251,12 +249,6 @@ class WebEnvironment:
                         selected = selected or await self._selector_matches(frame)
         return " ".join(texts), selected
 
-    async def _selector_matches(self, frame: Frame | None = None) -> bool:
+    async def _selector_matches(self, frame: Frame) -> bool:
         selector = self.setup.check_selector
-        scope = frame or self.window.page
-        return bool(selector and await scope.locator(selector).evaluate_all(_ANY_SHOWN))
-
-
-async def _close(context: BrowserContext) -> None:
-    with suppress(Error, TimeoutError):
-        await asyncio.wait_for(context.close(), CLOSE_TIMEOUT_S)
+        return bool(selector and await frame.locator(selector).evaluate_all(_ANY_SHOWN))

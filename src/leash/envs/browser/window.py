@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from playwright.async_api import BrowserContext, Dialog, Error, Page
 
+from leash.envs.browser.chromium import close_quietly
 from leash.envs.browser.dialog import OpenDialog
 from leash.envs.browser.navigation_guard import AllowedSites
 from leash.envs.browser.request_tracker import RequestTracker
@@ -24,7 +25,7 @@ ResultT = TypeVar("ResultT")
 
 
 class BrowserWindow:
-    """The tabs of one episode, with what a browser's own interface would do for them."""
+    """The tabs of one episode, with their history, dialogs and waits for a page to load."""
 
     def __init__(
         self, context: BrowserContext, allowed_sites: AllowedSites, settings: EnvironmentSettings
@@ -182,8 +183,7 @@ class BrowserWindow:
         self._opened += 1
         if len(self.pages) == MAX_TABS:
             self._notice = f"No more than {MAX_TABS} tabs can be open. Close some with ctrl+w."
-            with suppress(Error):
-                await page.close()
+            await close_quietly(page)
             return
         self.pages.append(page)
         page.on("close", self._on_close)
