@@ -7,6 +7,7 @@ from contextlib import suppress
 from Xlib import X
 from Xlib.display import Display
 from Xlib.error import XError
+from Xlib.ext import res
 from Xlib.protocol.event import ClientMessage
 from Xlib.xobject.drawable import Window
 
@@ -35,7 +36,7 @@ class WindowManager:
             for window in new:
                 with suppress(XError):
                     self._position(window, fill=window is windows[0])
-            if windows and (new or self.focus() is None):
+            if windows and (new or self._focus() is None):
                 self._activate((new or windows)[-1])
         return len(windows)
 
@@ -47,11 +48,21 @@ class WindowManager:
                 if all(other.get_wm_transient_for() != window for other in self._visible()):
                     self._activate(window)
 
+    def focused_pid(self) -> int | None:
+        """The process that owns the focused window, if the server can tell."""
+        if not (focus := self._focus()) or not self._display.has_extension(res.extname):
+            return None
+        with suppress(XError):
+            wanted = {"client": focus.id, "mask": res.LocalClientPIDMask}
+            for found in self._display.res_query_client_ids([wanted]).ids:
+                return int(found.value[0])
+        return None
+
     def wait_for_program(self) -> None:
         """Wait until the focused program has handled all that was sent to it."""
         self.arrange()
         protocols, ping = map(self._display.get_atom, ("WM_PROTOCOLS", "_NET_WM_PING"))
-        window = self.focus()
+        window = self._focus()
         with suppress(XError):
             while window and window != self._root and ping not in window.get_wm_protocols():
                 window = window.query_tree().parent
@@ -92,7 +103,7 @@ class WindowManager:
         redirected = self._root.get_attributes().all_event_masks & X.SubstructureRedirectMask
         return self._manage and not redirected
 
-    def focus(self) -> Window | None:
+    def _focus(self) -> Window | None:
         focus = self._display.get_input_focus().focus
         return None if isinstance(focus, int) or focus == self._root else focus
 

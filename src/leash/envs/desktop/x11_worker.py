@@ -14,7 +14,6 @@ from Xlib.ext.xtest import fake_input
 
 from leash._util.key_names import chord
 from leash.actions import Action, Click, Drag, Hold, Key, Move, Pointing, Scroll, Type
-from leash.envs.desktop.activity import ActivityMonitor
 from leash.envs.desktop.keyboard import Keyboard
 from leash.envs.desktop.screen_capture import LONG_QUIET_S, QUIET_S, ScreenCapture
 from leash.envs.desktop.window_manager import WindowManager
@@ -34,8 +33,7 @@ class X11Worker:
         self._display.set_error_handler(lambda *_: None)
         self._windows = WindowManager(self._display, manage=private)
         self._keyboard = Keyboard(self._display, self._windows.wait_for_program)
-        activity = ActivityMonitor(self._display, self._windows.focus)
-        self._capture = ScreenCapture(self._windows.wait_for_program, activity.is_busy)
+        self._capture = ScreenCapture(self._windows)
         self._actions: TypeAdapter[Action] = TypeAdapter(Action)
         self._pressed: set[int] = set()
         self._quiet_s = 0.0
