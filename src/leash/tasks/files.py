@@ -164,7 +164,7 @@ def _web_setup(fields: dict[str, str]) -> dict[str, Any]:
 def _check_desktop(fields: dict[str, str], folder: Path) -> None:
     if extra := sorted(fields.keys() & {"sites", "check_text", "check_url", "check_selector"}):
         raise ValueError(f"{extra[0]} is for web pages. Use check_command or check_python.")
-    if "prepare" in fields and "LEASH_TASK_DIR" in fields["prepare"]:
+    if "LEASH_TASK_DIR" in fields.get("prepare", ""):
         return  # It may well copy the scripts in.
     for name in ("prepare", "check_command"):
         for script in re.findall(r"(?:^|\s)([\w.][\w./-]*\.(?:py|sh))\b", fields.get(name, "")):

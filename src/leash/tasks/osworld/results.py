@@ -16,8 +16,6 @@ from leash.tasks.osworld.kit.folders import TaskFolder
 class OSWorldResult:
     """The result of one task in an OSWorld run."""
 
-    domain: str
-    task_id: str
     folder: Path
     score: float | None
     """From 0 to 1. None if the run never reached a verdict, which is not a failure."""
@@ -39,8 +37,7 @@ def read_results(root: Path) -> dict[str, OSWorldResult]:
                 f"{root} holds more than one run ({first.folder} and {folder}). "
                 "Give the folder of one model, which holds its domains."
             )
-        domain, task_id = folder.parent.name, folder.name
-        results[task_id] = OSWorldResult(domain, task_id, folder, _score(folder))
+        results[folder.name] = OSWorldResult(folder, _score(folder))
     return results
 
 

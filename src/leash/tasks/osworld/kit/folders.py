@@ -3,9 +3,9 @@
 import json
 import re
 import shutil
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +45,7 @@ class TaskFolder:
         self.path.mkdir(parents=True)
 
     def add_step(self, number: int, screenshot: bytes, **fields: Any) -> None:
-        now = time.time()
-        stamp = f"{time.strftime('%Y%m%d@%H%M%S', time.localtime(now))}{int(now % 1 * 1e6):06}"
+        stamp = datetime.now().strftime("%Y%m%d@%H%M%S%f")
         name = f"step_{number}_{stamp}.png"
         (self.path / name).write_bytes(screenshot)
         self._append(step_num=number, action_timestamp=stamp, **fields, screenshot_file=name)
