@@ -15,7 +15,7 @@ from leash._util.programs import CommandContext
 from leash.actions import Click, Drag, Finish, Hold, Key, Move, Scroll, Select, Type, Wait
 from leash.envs.desktop.host import _private_display
 from leash.envs.settings import EnvironmentSettings
-from leash.errors import EnvironmentBroken
+from leash.errors import EnvironmentBroken, LeashError
 from leash.tasks import Task
 from leash.transcript import Transcript, Turn
 from tests.envs.rig import descendants, named, needs_desktop, survivors
@@ -135,6 +135,16 @@ async def test_a_private_desktop_is_shut_to_others_and_holds_no_keys(tmp_path, m
             assert subprocess.run(connect, env=stranger, capture_output=True).returncode == status
     assert "SHOP_PIN" not in given and given["DISPLAY"] != ":4242"
     assert not Path(given["HOME"]).exists()
+
+
+async def test_a_secret_in_the_error_of_a_checks_module_is_hidden(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_PIN", "plum-otter-77")
+    (tmp_path / "checks.py").write_text("import os; raise ValueError(os.environ['SHOP_PIN'])")
+    checked = task(recorder(tmp_path / "events"), check_python="checks:saved", folder=str(tmp_path))
+    settings = EnvironmentSettings(secrets=("SHOP_PIN",))
+    async with aclosing(envs.host(settings)) as host, host.open(checked) as desktop:
+        with pytest.raises(LeashError, match=r"ValueError: \{\{SHOP_PIN\}\}$"):
+            await desktop.reset()
 
 
 async def test_a_named_display_is_driven_and_left_running_with_no_key_down(tmp_path, monkeypatch):

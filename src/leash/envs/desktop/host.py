@@ -103,7 +103,8 @@ class DesktopEnvironment:
 
     async def reset(self) -> Observation:
         seen = await self.step([])
-        await checks.require_undone(self.setup, self._outcome(), self.commands)
+        with self.secrets.scrubbing_errors():
+            await checks.require_undone(self.setup, self._outcome(), self.commands)
         return seen
 
     async def step(self, actions: Sequence[Action]) -> Observation:
