@@ -1,12 +1,11 @@
 """The KV cache for models without a fused decoder, which transformers' own code runs."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
 from transformers import DynamicCache, DynamicLayer
 
 from leash.models.local.hardware import Projection
@@ -34,6 +33,15 @@ def fork_cache(cache: DynamicCache) -> DynamicCache:
         for layer in cache.layers
     ]
     return clone
+
+
+def _tensors_in(value: object) -> Iterator[Tensor]:
+    """The tensors in nested lists and dictionaries."""
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tensors_in(item)
 
 
 class TransformersKVCache:
@@ -81,10 +89,9 @@ class TransformersKVCache:
         for position in sorted(self._checkpoints)[2:-MAX_CHECKPOINTS]:
             del self._checkpoints[position]
 
-    def tensors(self) -> list[Tensor]:
+    def tensors(self) -> Iterator[Tensor]:
         saved = [layer for layers in self._checkpoints.values() for layer in layers.values()]
-        leaves = tree_leaves([vars(layer) for layer in (*self._cache.layers, *saved)])
-        return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        return _tensors_in([vars(layer) for layer in (*self._cache.layers, *saved)])
 
     def fork(self) -> Self:
         clone = copy.copy(self)
