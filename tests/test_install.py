@@ -11,6 +11,7 @@ from hatchling.builders.wheel import WheelBuilder
 ROOT = Path(__file__).parents[1]
 OPTIONAL = [
     "anthropic",
+    "cykooz_resizer",
     "fastapi",
     "fastapi_offline",
     "sklearn",

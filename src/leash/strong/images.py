@@ -4,11 +4,13 @@ import asyncio
 import base64
 import io
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import PIL.Image
+
 from leash.observation import Screenshot, Size, reading_screenshot
-from leash.prompt import Image
 
 MAX_BYTES = 1_000_000
 """The largest image sent. Twenty of these, in base64, fit in Anthropic's 32 MB request limit."""
@@ -51,16 +53,27 @@ def _encode(screenshot: Screenshot, target_size: Callable[[Size], Size]) -> Enco
     size = target_size(screenshot.size)
     content, kind = screenshot.content, screenshot.format
     if size != screenshot.size or len(content) > MAX_BYTES:
-        content, kind = _jpeg(Image(screenshot, size)), "jpeg"
+        content, kind = _jpeg(_resized(screenshot.open().convert("RGB"), size)), "jpeg"
     return EncodedImage(size, f"image/{kind}", base64.b64encode(content).decode())
 
 
-def _jpeg(image: Image) -> bytes:
+def _resized(image: PIL.Image.Image, size: Size) -> PIL.Image.Image:
+    """Resize with cykooz-resizer where it has a wheel, since Pillow would add half to a step."""
+    if sys.version_info >= (3, 15):
+        return image.resize(size, PIL.Image.Resampling.BICUBIC)
+    import cykooz_resizer as simd  # type: ignore[import-untyped]
+
+    resized = PIL.Image.new("RGB", size)
+    bicubic = simd.ResizeAlg.convolution(simd.FilterType.catmull_rom)
+    simd.Resizer().resize_pil(image, resized, simd.ResizeOptions(bicubic))
+    return resized
+
+
+def _jpeg(image: PIL.Image.Image) -> bytes:
     # For a desktop, PNG takes six times as long to write and is no smaller.
-    resized = image.pixels()
     for quality in (90, 70, 40, 15, 5):
         buffer = io.BytesIO()
-        resized.save(buffer, "JPEG", quality=quality, subsampling=0)  # Keeps coloured text sharp.
+        image.save(buffer, "JPEG", quality=quality, subsampling=0)  # Keeps coloured text sharp.
         if buffer.tell() <= MAX_BYTES:
             break
     return buffer.getvalue()
