@@ -94,18 +94,20 @@ class Buttons:
 
     def __init__(self):
         self.clicked = []
+        self.check = None
+        """An async function from a page to its score, in place of the usual check."""
 
     @asynccontextmanager
     async def open(self, task):
-        yield _Page(task, self.clicked)
+        yield _Page(task, self.clicked, self.check)
 
     async def aclose(self):
         pass
 
 
 class _Page:
-    def __init__(self, task, all_clicks):
-        self.task, self.all_clicks, self.clicks = task, all_clicks, []
+    def __init__(self, task, all_clicks, check=None):
+        self.task, self.all_clicks, self.clicks, self.check = task, all_clicks, [], check
 
     async def reset(self):
         return await self.step([])
@@ -125,7 +127,7 @@ class _Page:
         )
 
     async def score(self):
-        return float("win" in self.clicks)
+        return await self.check(self) if self.check else float("win" in self.clicks)
 
 
 class MemorySink:

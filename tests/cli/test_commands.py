@@ -152,11 +152,11 @@ def test_shuffled_handoffs_escalate_the_same_tasks(fitted, cli):
     assert [record.escalated for record in ours] == [record.escalated for record in shuffled]
 
 
-def test_run_repeats_real_actions_only_when_told_to(world, cli, monkeypatch):
+def test_run_repeats_real_actions_only_when_told_to(world, cli):
     world.tasks = lambda _: [Task(id="buy", instruction="Do easy task.")]
-    with monkeypatch.context() as crashing:
-        crashing.setattr("tests.scripted._Page.score", AsyncMock(side_effect=EnvironmentBroken))
-        assert world.invoke("run --strategy weak").exit_code == 1
+    world.host.check = AsyncMock(side_effect=EnvironmentBroken)
+    assert world.invoke("run --strategy weak").exit_code == 1
+    world.host.check = None
     held = world.invoke("run --strategy weak")
     assert "--retry" in held.stderr and world.host.clicked == ["a", "win"]
     assert cli("run --strategy weak --retry")["strategies"]["weak"]["success"] == 1

@@ -6,7 +6,6 @@ import pytest
 
 from leash import LeashError
 from leash.runs import Run
-from tests import scripted
 from tests.cli.test_commands import configure
 from tests.world import tasks
 
@@ -25,11 +24,11 @@ def test_nothing_is_paid_once_no_fit_is_possible(paid, cli):
 
 
 @pytest.mark.parametrize(("unjudged", "pays"), [(4, False), (5, True)])
-def test_unjudged_episodes_may_yet_make_a_fit_possible(paid, cli, monkeypatch, unjudged, pays):
+def test_unjudged_episodes_may_yet_make_a_fit_possible(paid, cli, unjudged, pays):
     async def score(page):
         return None if page.task.id in {f"easy0-{10 + n}" for n in range(unjudged)} else 0.0
 
-    monkeypatch.setattr(scripted._Page, "score", score)
+    paid.host.check = score
     if pays:
         cli("collect --strong 0.1")
     else:

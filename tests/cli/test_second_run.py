@@ -44,7 +44,7 @@ def orders(world, monkeypatch):
             raise fault() if callable(fault) else fault
         return 1.0
 
-    monkeypatch.setattr(scripted._Page, "score", score)
+    host.check = score
     world.tasks = None
     models = Path("leash.toml").read_text().split("[reference]")[0]
     Path("leash.toml").write_text(models + '[tasks]\nfile = "tasks.csv"\n')

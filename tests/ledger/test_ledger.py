@@ -134,18 +134,18 @@ async def test_a_failed_request_counts_for_what_it_may_have_cost(failure, spent)
 )
 def test_no_mix_of_concurrent_requests_passes_a_cap(episodes, episode_cents, run_cents):
     ledger = Ledger(CENT_A_TOKEN, Caps(episode_usd=episode_cents / 100, run_usd=run_cents / 100))
-    journals = [MemorySink() for _ in episodes]
+    sinks = [MemorySink() for _ in episodes]
 
     async def spend():
         requests = [
             pay(meter, usage(min(sizes)), usage(max(sizes)))
-            for meter, episode in zip(map(ledger.meter, journals), episodes, strict=True)
+            for meter, episode in zip(map(ledger.meter, sinks), episodes, strict=True)
             for sizes in episode
         ]
         return await asyncio.wait_for(asyncio.gather(*requests, return_exceptions=True), 120)
 
     assert all(result is None or isinstance(result, CapReached) for result in asyncio.run(spend()))
-    spent = [Spending.of(sink.events).usd for sink in journals]
+    spent = [Spending.of(sink.events).usd for sink in sinks]
     assert max(spent, default=0) <= episode_cents / 100 + 1e-6
     assert ledger.spent_usd == pytest.approx(sum(spent))
     assert ledger.spent_usd <= run_cents / 100 + 1e-6

@@ -9,4 +9,4 @@ def no_real_credentials(monkeypatch):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "OPENROUTER_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-dummy")
-    monkeypatch.setattr("leash.strong.endpoint.FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("leash.strong.api_client.FIRST_WAIT_S", 0.001)

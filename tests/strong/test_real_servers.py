@@ -63,7 +63,7 @@ async def test_an_episode_that_outgrows_the_context_of_llama_cpp_goes_on(llama):
     assert record.ended and len(record.bills) == 9, record.error
 
 
-async def test_a_picture_for_a_model_without_eyes_stops_the_run(llama):
+async def test_a_picture_for_a_model_without_vision_stops_the_run(llama):
     async with loaded(llama, retries=0) as provider:
         with pytest.raises(LeashError, match="Check `model`"):
             await provider.text_model().generate(LOOK)

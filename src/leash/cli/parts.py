@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Parts:
-    """The parts that take the place of those that the config describes.
+    """A user's own environment, models and tasks, which replace those of the config.
 
     Pass it to `leash.cli.main`, or as Click's context object: `app(obj=Parts(...))`.
     """

@@ -20,7 +20,7 @@ MIN_SAVING = 0.05
 """The least saving to count, as a share of the strong agent's cost. Policies that were predicted
 to save a percent or two often cost more than the strong agent alone. The value is a judgement."""
 _ONE_SIDED = math.log(0.05) / math.log(0.025)
-"""The length of a one-sided 95% binomial bound, as a share of a two-sided interval's lower arm.
+"""The length of a one-sided 95% binomial bound, as a share of a two-sided interval's lower margin.
 With it, a bank that equals the strong agent on every task needs 59 tasks, as by the exact test."""
 _MIN_BANDWIDTH = 1e-9
 """Avoids dividing by zero at rates of 0 and 1, which have no sampling error."""

@@ -1,4 +1,4 @@
-"""The thresholds at which the initial and runtime gates together spend an escalation rate."""
+"""The thresholds at which the initial and runtime gates together hand over a share of tasks."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

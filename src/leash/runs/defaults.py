@@ -1,4 +1,4 @@
-"""Gives a resumed run the defaults that it was started with."""
+"""The defaults stored with a run, which it keeps when a later release changes them."""
 
 from collections.abc import Mapping
 from pathlib import Path

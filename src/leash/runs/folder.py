@@ -1,4 +1,4 @@
-"""A run's folder, which holds these files.
+"""A run's folder on disk, with its logs, blobs and settings.
 
 run.json                              the format version, the config and each strategy's set-up
 episodes/STRATEGY/TASK/events.jsonl   one append-only log an episode

@@ -71,7 +71,7 @@ class SessionManager:
     ) -> Session:
         """Begin an attempt at a task that is not open. `past` is the log of earlier attempts."""
         if endpoint.disabled_reason:
-            raise ApiError(409, "door_shut", endpoint.disabled_reason)
+            raise ApiError(409, "endpoint_disabled", endpoint.disabled_reason)
         self._make_room()
         sink = wrap_sink(self.run.sink(self.spec.name, task.id))
         collector = StepCollector(sink, partial(self._factory.meter, past), self.metrics.count)

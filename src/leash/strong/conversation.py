@@ -10,8 +10,8 @@ from leash.actions import Action, Hold
 from leash.dialects.frames import clamp
 from leash.observation import Size
 from leash.prompt import Usage
+from leash.strong.api_client import Json
 from leash.strong.approval import SafetyCheck
-from leash.strong.endpoint import Json
 from leash.strong.images import EncodedImage
 
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)

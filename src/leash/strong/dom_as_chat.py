@@ -8,7 +8,7 @@ from leash.actions import Action, CallUser, Click, Finish, Key, Scroll, Select, 
 from leash.dialects.dom import STRING, Dom
 from leash.errors import UnreadableReply
 from leash.prompt import Message, Prompt
-from leash.strong.endpoint import Json
+from leash.strong.api_client import Json
 
 _DOM = Dom()
 _NO_SCREEN = (0, 0)

@@ -12,8 +12,8 @@ from leash.observation import Size
 from leash.prompt import BilledFailure, Generation, Image, Prompt, Usage
 from leash.protocols import Dialect, Meter, StrongAgent, TextModel
 from leash.strong import dom_as_chat, images
+from leash.strong.api_client import ApiClient, UnbilledFailure
 from leash.strong.dialect import strong_dialect
-from leash.strong.endpoint import ApiClient, UnbilledFailure
 from leash.strong.images import EncodedImage
 from leash.strong.text_agent import TextAgent
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from leash.errors import LeashError
-from leash.strong.endpoint import ApiClient
+from leash.strong.api_client import ApiClient
 
 
 async def offered_models(endpoint: ApiClient) -> list[str]:

@@ -19,7 +19,7 @@ decay of 7 leaves a thousandth of the gain, so more would change nothing at the 
 
 
 class Handoffs:
-    """Columns with a row for each point of handoff: every episode's start, then every step.
+    """The outcome of a handoff at each point: every episode's start, then every step.
 
     Only a sample of handoffs is ever run. A row without a record of its own borrows the episode's
     latest earlier one, and the strong agent alone counts as a handoff at step 0.

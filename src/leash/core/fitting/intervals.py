@@ -13,7 +13,7 @@ from leash.core.metrics import TAIL, Z_95, Estimate
 
 
 class SimulatedOutcomes(NamedTuple):
-    """What a policy would have made of each reference episode, as columns."""
+    """The simulated outcome and cost of each reference episode under a policy."""
 
     success: Floats
     """1 or 0, or a probability where the strong agent's outcome had to be predicted."""

@@ -24,7 +24,7 @@ def inverse_scale(mean: Floats, deviation: Floats) -> Floats:
 
 
 class States:
-    """The rows of `parts`, centred on their mean and read a block at a time.
+    """A matrix of hidden states, centred on their mean and read a block at a time.
 
     Products are taken in the precision of `parts`, which is float32 for a bank.
     """

@@ -53,7 +53,7 @@ class CachedAnswer:
 
 @dataclass
 class TaskCache:
-    """All that the recorded episodes of one task saw and were answered."""
+    """The screens, scores and model answers in the recorded episodes of one task."""
 
     screens: dict[ActionPath, events.Observed] = field(default_factory=dict)
     scores: dict[ActionPath, float | None] = field(default_factory=dict)

@@ -5,8 +5,8 @@ from typing import Any
 from leash._util import key_names
 from leash.actions import Action, Click, Drag, Hold, Key, Move, Type, Wait
 from leash.dialects.values import CLICKS, scroll
+from leash.strong.api_client import Json
 from leash.strong.conversation import UNREADABLE, Call, Exchange, unreadable, with_keys_held
-from leash.strong.endpoint import Json
 
 
 def read_call(block: Json, exchange: Exchange) -> Call:

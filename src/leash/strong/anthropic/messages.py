@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from leash.prompt import Image, Message, Prompt
 from leash.strong import dom_as_chat
+from leash.strong.api_client import Json
 from leash.strong.conversation import Exchange, ToolResult
-from leash.strong.endpoint import Json
 from leash.strong.images import EncodedImage
 from leash.strong.settings import Effort
 

@@ -12,9 +12,9 @@ from leash.strong import images, prompts
 from leash.strong.anthropic import messages
 from leash.strong.anthropic.calls import read_call
 from leash.strong.anthropic.models import TOOL_BETAS, TOOLSET, Capabilities
+from leash.strong.api_client import SDK_TIMEOUT, ApiClient, Json, UnbilledFailure, ambient_headers
 from leash.strong.computer_agent import ComputerToolProvider
 from leash.strong.conversation import Exchange, ModelTurn
-from leash.strong.endpoint import SDK_TIMEOUT, ApiClient, Json, UnbilledFailure, ambient_headers
 from leash.strong.remote import TextRequest
 from leash.strong.settings import Effort, StrongSettings
 

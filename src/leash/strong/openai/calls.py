@@ -4,9 +4,9 @@ from typing import Any
 
 from leash.actions import WHEEL_CLICK_PX, Action, Click, Drag, Hold, Key, Move, Scroll, Type, Wait
 from leash.dialects.values import whole_clicks
+from leash.strong.api_client import Json
 from leash.strong.approval import SafetyCheck
 from leash.strong.conversation import UNREADABLE, Call, Exchange, unreadable, with_keys_held
-from leash.strong.endpoint import Json
 
 
 def read_call(item: Json, exchange: Exchange) -> Call:

@@ -12,7 +12,7 @@ from leash.errors import LeashError
 from leash.prompt import BilledFailure, Generation, Image, Prompt, Usage
 from leash.protocols import TextModel
 from leash.strong import dom_as_chat
-from leash.strong.endpoint import Json
+from leash.strong.api_client import Json
 from leash.strong.openai.client import connect
 from leash.strong.remote import RemoteModel, RemoteProvider, TextRequest
 from leash.strong.settings import EFFORTS, StrongSettings

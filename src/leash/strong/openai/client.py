@@ -2,7 +2,7 @@
 
 import openai
 
-from leash.strong.endpoint import SDK_TIMEOUT, ApiClient, Json, ambient_headers
+from leash.strong.api_client import SDK_TIMEOUT, ApiClient, Json, ambient_headers
 from leash.strong.settings import StrongSettings
 
 

@@ -12,10 +12,10 @@ from leash.dialects.base import CUT_OFF
 from leash.observation import Size
 from leash.prompt import Generation, Image, Message, Usage
 from leash.strong import images, prompts
+from leash.strong.api_client import Json
 from leash.strong.approval import Approver
 from leash.strong.computer_agent import ComputerToolProvider
 from leash.strong.conversation import Exchange, ModelTurn, ToolResult
-from leash.strong.endpoint import Json
 from leash.strong.images import EncodedImage
 from leash.strong.openai.calls import read_call
 from leash.strong.openai.client import connect

@@ -29,7 +29,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Pace:
-    """Seconds to let the machine settle, as OSWorld's own runners do."""
+    """The pauses, in seconds, that let the machine settle, as in OSWorld's own runners."""
 
     after_reset_s: float = 60
     after_action_s: float = 2
