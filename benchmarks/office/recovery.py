@@ -24,7 +24,7 @@ from leash.transcript import Transcript, Turn
 RANDOM_STEPS = 4
 MAX_STEPS = 50
 
-_DOM = StrongDom(history_chars=10**6)
+_DOM = StrongDom(history_chars=10**6, constrained=True)
 
 
 async def play(host, task, folder, rng):

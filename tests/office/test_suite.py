@@ -1,11 +1,12 @@
 """The office suite's tasks, checks and expert."""
 
 import json
+import random
 import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import aclosing, closing
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,13 +15,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.office import checks
+from benchmarks.office import checks, recovery
 from benchmarks.office.expert.pages import read_log
 from benchmarks.office.expert.server import PromptCache
 from benchmarks.office.families import FAMILIES, recognise, wordings
-from leash import events
+from leash import envs, events
+from leash.config import load_config
 from leash.observation import Element, Observation
 from leash.runs import Run
+from leash.tasks.files import file_tasks
 
 OFFICE_WORK = [family for family in FAMILIES if family.split != "short"]
 
@@ -118,3 +121,10 @@ def test_the_expert_does_a_task_in_each_application_through_every_surprise(offic
         assert "Got it" in names and "I confirm this change" in names
         assert "Apply changes" in names or "Put online" in names
         assert record.cost_usd > 0 and record.bills[-1].usage.cache_read_tokens > 1024
+
+
+async def test_the_expert_finishes_a_task_after_another_agents_random_steps(office):
+    task = file_tasks(office / "reference.jsonl", ["change-price"])[0]
+    async with aclosing(envs.host(load_config(office / "leash.toml").environment)) as host:
+        ending, transcript = await recovery.play(host, task, office, random.Random(1))
+    assert ending == "passed" and len(transcript.steps) > 7

@@ -55,7 +55,8 @@ class _ArticleForm(_CmsForm):
 
     def enter(self, page, label, value):
         if label == "Body":
-            return super().enter(page, page.find("textbox", ".* textbox").label, value)
+            editor = page.find("textbox", ".* textbox")
+            return editor and action("type", editor.name, value)
         if label != "Author":
             return super().enter(page, label, value)
         panel = self._author_panel(page)
