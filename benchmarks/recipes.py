@@ -82,7 +82,7 @@ class Recording:
                 return 0, 0, spent
             if decision.fired or (all_unfamiliar and decision.unfamiliar):
                 return 1, int(passed), spent + float(cost)
-        if self.stalled[episode] and policy.recipe != "paper":
+        if self.stalled[episode] and gate.escalate().fired:
             # The nearest that was recorded is the handoff in place of the last step.
             return 1, int(passed), spent + float(cost)
         return 0, int(self.weak_passed[episode]), spent

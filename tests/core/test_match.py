@@ -9,7 +9,7 @@ from benchmarks.recipes import Recording
 from leash import LeashError, fit
 from leash.core.fitting.training_data import why_no_fit
 from leash.core.saving import predict_saving
-from tests.core.banks import bank_of, escalations, tasks
+from tests.core.banks import bank_of, escalations, state, tasks
 
 
 def priced(count, seed=0, weak_cost=0.02, **options):
@@ -166,7 +166,8 @@ def test_stalls_survive_saving(with_stalls, tmp_path):
 
 
 def test_a_bank_in_which_every_run_stalls_hands_over_every_task():
-    policy = fit(bank_of([task | {"stalled": True} for task in priced(80)]), 0.3)
+    made = [task | {"stalled": True, "strong_passed": True} for task in priced(80)]
+    policy = fit(bank_of(made), 0.3)
     assert policy.forecast.rate == 1 and policy.with_budget("match").budget == 1
     assert predict_saving(policy).saves == "no"
 
@@ -183,3 +184,18 @@ def test_the_papers_recipe_ignores_stalls():
 def test_a_matched_policy_keeps_its_rate_when_asked_to_match_again():
     saved = replace(fit(bank_of(priced(100)), "match"), budget=0.11)
     assert saved.with_budget("match").budget == 0.11
+
+
+def test_a_stall_is_handed_over_and_forecast_unless_the_strong_agent_would_fail_too():
+    made = [task | {"stalled": not task["passed"]} for task in tasks(400, action=5, strong=True)]
+    policy = fit(bank_of(made), 0)
+
+    def after_a_stall_at(ht, **how):
+        gate = policy.start()
+        assert not gate.step(ht).fired
+        return gate.escalate(**how).fired
+
+    assert after_a_stall_at(state(5, 0)) and not after_a_stall_at(state(5, 6))
+    assert after_a_stall_at(state(5, 6), broken=True)
+    rescuable = np.mean([task["stalled"] and task["strong_passed"] for task in made])
+    assert rescuable <= policy.forecast.rate < 1.5 * rescuable

@@ -16,14 +16,6 @@ from leash.errors import LeashError
 if TYPE_CHECKING:
     from leash.core.policy import Policy
 
-HOPELESS_FROM = 0.75
-"""The predicted chance that both agents fail from which a task is called hopeless.
-
-It is well above a half because a task that is given up is lost for certain. The value is a
-judgement, with no record of a comparison with others. Replayed on held-out MiniWoB++ prompts,
-giving up here took the cost of "match" from 52% to 45%, for 0.2 points of success (docs/gate.md).
-"""
-
 
 @dataclass(frozen=True)
 class Decision:
@@ -112,7 +104,7 @@ class Gate:
         self._exploring = rng.random() < explore
         self._routed: HeadOutputs | None = None
         self._weak_steps = self._strong_steps = self._interventions = self._changes = 0
-        self._unfamiliar_task = self.escalated = False
+        self._unfamiliar_task = self._hopeless = self.escalated = False
         self.weight = 1.0
 
     def route(self, h0: Numbers) -> Decision:
@@ -162,10 +154,11 @@ class Gate:
     def escalate(self, *, broken: bool = False) -> Decision:
         """Decide whether to take over from a weak agent that is stuck, out of steps or `broken`.
 
-        This fires at any budget and counts as any other handoff, unless the episode is let through
-        or the policy is the paper's. A broken episode has no label, so it is never let through.
+        This fires at any budget and counts as any other handoff, unless the policy is the paper's.
+        A stall is not handed over if its last step was hopeless, since the strong agent would be
+        paid to fail too, or if the episode is let through. A broken model always is.
         """
-        fired = not self.as_published and (broken or not self._let_through())
+        fired = not self.as_published and (broken or not (self._hopeless or self._let_through()))
         self.escalated |= fired
         return Decision(math.inf, self._thresholds.step.threshold, fired, self._unfamiliar_task)
 
@@ -188,8 +181,8 @@ class Gate:
         score = float(score)
         fired = threshold.fires(score, tie_break) and not self._let_through()
         self.escalated |= fired
-        hopeless = outputs.p_both_fail >= HOPELESS_FROM and not outputs.unfamiliar
-        return Decision(score, threshold.threshold, fired, outputs.unfamiliar, hopeless)
+        self._hopeless = bool(outputs.hopeless)
+        return Decision(score, threshold.threshold, fired, outputs.unfamiliar, self._hopeless)
 
     def shadow_due(self) -> bool:
         """Advance the counter of strong steps, and say whether the shadow should check this one.

@@ -20,6 +20,15 @@ without limit, and a cost near zero would outweigh any gain. The value is an unm
 """
 
 
+HOPELESS_FROM = 0.75
+"""The predicted chance that both agents fail from which a task is called hopeless.
+
+It is well above a half because a task that is given up is lost for certain. The value is a
+judgement, with no record of a comparison with others. Replayed on held-out MiniWoB++ prompts,
+giving up here took the cost of "match" from 52% to 45%, for 0.2 points of success (docs/gate.md).
+"""
+
+
 class HeadOutputs(NamedTuple):
     """The predictions for a state, as numbers, or for many states, as arrays.
 
@@ -36,6 +45,11 @@ class HeadOutputs(NamedTuple):
     """The chance that both agents fail."""
     unfamiliar: Any
     """Whether the state lies far from the reference states."""
+
+    @property
+    def hopeless(self) -> Any:
+        """Whether both agents are likely to fail. That is never said of an unfamiliar state."""
+        return (self.p_both_fail >= HOPELESS_FROM) & np.logical_not(self.unfamiliar)
 
 
 HEADS = HeadOutputs._fields[:-1]

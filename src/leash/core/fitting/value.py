@@ -70,6 +70,9 @@ class Calibrator:
         held_out, count = simulator.held_out, len(data.episodes)
         self._query_scores = model.score(HeadOutputs._make(column[:count] for column in held_out))
         self._steps = HeadOutputs._make(column[count:] for column in held_out)
+        last_steps = data.lengths[data.episode_index] - 1
+        hopeless_at_end = data.totals(self._steps.hopeless & (data.step == last_steps)) > 0
+        self._stalled = 1.0 * (data.stalled & ~hopeless_at_end)
         columns = (*map(data.series, ("logprobs", "repeats", "unchanged")), 1.0 * data.step)
         self._signals = {
             name: np.nan_to_num(column, nan=float(np.nanmean(column)))
@@ -141,6 +144,6 @@ class Calibrator:
         return StepScorer(dict(zip(names, slopes, strict=True)), offset, np.empty(0))
 
     def _calibration(self, scorer: StepScorer, query_share: float) -> Calibration:
-        weights, stalled = self._data.weights, 1.0 * self._data.stalled
+        weights, stalled = self._data.weights, self._stalled
         new = Calibration(self._model, query_share, self._query_scores, weights, scorer, scorer)
         return replace(new, stalled=stalled) if stalled.any() else new
