@@ -12,17 +12,15 @@ from leash import dialects
 from leash._util.terminal import read_line
 from leash.actions import Action
 from leash.cli.console import notes
-from leash.cli.parts import GIVEN, Parts
+from leash.cli.parts import GIVEN
 from leash.cli.progress import progress
 from leash.config import Config
-from leash.envs.secrets import Secrets
 from leash.errors import LeashError, UnreadableReply
 from leash.report.tables import counted
 from leash.runner import Runner
-from leash.runner.api_keys import environment_of
+from leash.runner.api_keys import load_tasks
 from leash.runs import EpisodeLog
-from leash.tasks import Task, loading
-from leash.tasks.settings import TaskSettings
+from leash.tasks import Task
 from leash.transcript import Transcript
 
 ResultT = TypeVar("ResultT")
@@ -81,21 +79,14 @@ def warn_unsafe_to_retry(records: Sequence[EpisodeLog], out: Path) -> None:
         )
 
 
-def load_tasks(config: Config, section: TaskSettings | None, parts: Parts) -> list[Task]:
-    """The tasks of one of the config's sections, which are none if it is missing."""
-    # Loading imports the user's checks, whose errors could show an API key.
-    with Secrets(keys=environment_of(config).key_variables).scrubbing_errors(limit=None):
-        return (parts.tasks or loading.load_tasks)(section) if section else []
-
-
 def reference_tasks(config: Config) -> list[Task]:
-    if tasks := load_tasks(config, config.reference or config.tasks, GIVEN.get()):
+    if tasks := load_tasks(config, config.reference or config.tasks, GIVEN.get().tasks):
         return tasks
     raise LeashError("There are no tasks to collect on. Name a `file` under [reference].")
 
 
 def configured_tasks(config: Config) -> list[Task]:
-    if tasks := load_tasks(config, config.tasks, GIVEN.get()):
+    if tasks := load_tasks(config, config.tasks, GIVEN.get().tasks):
         return tasks
     raise LeashError("There are no tasks. Name a `file` or a `suite` under [tasks] in the config.")
 

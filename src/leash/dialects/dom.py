@@ -63,8 +63,8 @@ class Dom:
         examples = SITE_EXAMPLES if _on_site(transcript) else EXAMPLES
         log = "".join(self._log(transcript))
         messages = Message("system", (examples,)), Message("user", (log,))
-        valid = _valid_actions(transcript) if self.constrained else ()
-        choices = tuple(dict.fromkeys(f" {_format_action(action)}\n" for action in valid))
+        valid = _valid_commands(transcript) if self.constrained else ()
+        choices = tuple(dict.fromkeys(f" {command}\n" for command in valid))
         return Prompt(messages, plain=True, choices=choices, stop=("\n",), max_tokens=256)
 
     def parse(self, reply: str, screen: Size) -> list[Action]:
@@ -156,24 +156,25 @@ def _read(verb: str, strings: list[str]) -> Action | None:
 
 
 def _format_action(action: Action) -> str:
-    words: list[str | None]
     match action:
         case Click():
-            verb, words = "click", [action.element or ""]
+            return _command("click", action.element or "")
         case Type():
-            verb, words = "type", [action.element, action.text]
+            return _command("type", action.element, action.text)
         case Select():
-            verb, words = "select", [action.element, action.option]
+            return _command("select", action.element, action.option)
         case Key():
-            verb, words = "press", [*action.keys]
+            return _command("press", *action.keys)
         case Scroll():
-            verb, words = "scroll", ["up" if action.down < 0 else "down"]
+            return _command("scroll", "up" if action.down < 0 else "down")
         case CallUser():
-            verb, words = "ask", [action.question]
+            return _command("ask", action.question)
         case Finish():
-            verb, words = "done" if action.success else "fail", [action.answer or None]
-        case _:
-            verb, words = "wait", []
+            return _command("done" if action.success else "fail", action.answer or None)
+    return _command("wait")
+
+
+def _command(verb: str, *words: str | None) -> str:
     return " ".join([verb, *(quote(word) for word in words if word is not None)])
 
 
@@ -206,27 +207,28 @@ def _first_kept(page_sizes: Sequence[int], limit: int) -> int:
     return first
 
 
-def _valid_actions(transcript: Transcript) -> Iterator[Action]:
-    """The actions that a constrained model may choose from on the current page."""
+def _valid_commands(transcript: Transcript) -> Iterator[str]:
+    """The replies that a constrained model may choose from on the current page."""
     phrases = _phrases(transcript.instruction)
     for element in transcript.observation.elements:
         name = element.name
         if element.role == "text" or element.state == "disabled":
             continue
         if element.options:
-            yield from (Select(element=name, option=option) for option in element.options)
+            yield from (_command("select", name, option) for option in element.options)
         else:
-            yield Click(element=name)
+            yield _command("click", name)
         if element.role in ("textbox", "combobox"):
-            yield from (Type(element=name, text=text) for text in phrases if text != element.value)
-    yield from (Scroll(down=SCROLL_CLICKS), Scroll(down=-SCROLL_CLICKS))
+            yield from (_command("type", name, text) for text in phrases if text != element.value)
+    yield from (_command("scroll", "down"), _command("scroll", "up"))
     if transcript.steps:
-        yield Key(keys=("Enter",))
-    yield from _endings(transcript)
+        yield _command("press", "Enter")
+    yield from (_command("done", answer) for answer in _final_answers(transcript))
 
 
-def _endings(transcript: Transcript) -> list[Finish]:
-    plain = [Finish()] if transcript.steps else []
+def _final_answers(transcript: Transcript) -> Sequence[str | None]:
+    """What the model may finish with now. None stands for finishing with no answer."""
+    plain = [None] if transcript.steps else []
     if not _on_site(transcript):
         return plain
     # Given the chance, a small model stops before it has sent its text, or before it has begun.
@@ -235,7 +237,7 @@ def _endings(transcript: Transcript) -> list[Finish]:
         too_early = bool(last_actions) and isinstance(last_actions[-1], Type)
     else:
         too_early = not re.search("[?\N{FULLWIDTH QUESTION MARK}]", transcript.instruction)
-    return [] if too_early else plain + [Finish(answer=a) for a in _answers(transcript.observation)]
+    return [] if too_early else [*plain, *_answers(transcript.observation)]
 
 
 def _phrases(instruction: str) -> list[str]:

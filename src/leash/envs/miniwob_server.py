@@ -20,7 +20,7 @@ class _PageHandler(SimpleHTTPRequestHandler):
         super().end_headers()
 
     def log_message(self, *_: Any) -> None:
-        pass
+        """Requests are not logged."""
 
 
 class PageServer(ThreadingHTTPServer):

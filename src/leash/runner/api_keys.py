@@ -1,7 +1,12 @@
 """Keeping a config's API keys out of what tasks print, raise and log."""
 
+from collections.abc import Callable
+
 from leash.config import Config
+from leash.envs.secrets import Secrets
 from leash.envs.settings import EnvironmentSettings
+from leash.tasks import Task, loading
+from leash.tasks.settings import TaskSettings
 
 
 def environment_of(config: Config) -> EnvironmentSettings:
@@ -9,3 +14,14 @@ def environment_of(config: Config) -> EnvironmentSettings:
     models = filter(None, (config.weak, config.strong, config.manager.own))
     variables = [model.key_variable for model in models if model.key_variable]
     return config.environment.hiding(["LEASH_TOKEN", *variables])
+
+
+def load_tasks(
+    config: Config,
+    section: TaskSettings | None,
+    source: Callable[[TaskSettings], list[Task]] | None,
+) -> list[Task]:
+    """The tasks of a config's section, from a user's own `source` if there is one."""
+    # Loading imports the user's checks, whose errors could show an API key.
+    with Secrets(keys=environment_of(config).key_variables).scrubbing_errors(limit=None):
+        return (source or loading.load_tasks)(section) if section else []

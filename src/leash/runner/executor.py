@@ -37,7 +37,7 @@ class Executor:
         return "Everything runs on this machine."
 
     def close(self) -> None:
-        pass
+        """There is no connection to close."""
 
 
 def open_executor(cluster: ClusterSettings | None) -> Executor:

@@ -34,8 +34,9 @@ class EpisodeLog:
         return [event for event in self.events if type(event) is kind]
 
     def changed(self, kind: type[EventT], change: Callable[[EventT], Event]) -> "EpisodeLog":
-        """A copy in which `change` is applied to each event of one kind."""
-        copy = EpisodeLog([change(event) if type(event) is kind else event for event in self.log])
+        """The log with `change` applied to each event of one kind, copied only if it differs."""
+        log = [change(event) if type(event) is kind else event for event in self.log]
+        copy = self if log == self.log else EpisodeLog(log)
         copy.prompt_id = self.prompt_id  # It needs element lists, which the copy may lack.
         return copy
 

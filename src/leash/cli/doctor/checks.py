@@ -8,12 +8,11 @@ from typing import Literal
 
 from leash import dialects, envs
 from leash.cli.parts import GIVEN, Parts
-from leash.cli.session import load_tasks
 from leash.config import Config, load_config
 from leash.core.policy import Policy
 from leash.errors import LeashError, needs_extra, suggestion
 from leash.prompt import Usage
-from leash.runner.api_keys import environment_of
+from leash.runner.api_keys import environment_of, load_tasks
 from leash.runner.executor import Executor, open_executor
 from leash.runner.model_loader import PRICE_CHECK_PROMPT, is_text_only
 from leash.runner.policies import no_signal_warning
@@ -183,8 +182,8 @@ class Doctor:
         return models
 
     async def _list_tasks(self) -> str:
-        tasks = load_tasks(self._config, self._config.tasks, self._parts)
-        reference = load_tasks(self._config, self._config.reference, self._parts)
+        tasks = load_tasks(self._config, self._config.tasks, self._parts.tasks)
+        reference = load_tasks(self._config, self._config.reference, self._parts.tasks)
         envs.check_secrets([*reference, *tasks], environment_of(self._config))
         envs.require_login([*reference, *tasks], self._config.environment)
         # Try the first web task and the first desktop task.
