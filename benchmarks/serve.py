@@ -7,6 +7,7 @@ The server has its own process. Episodes are 10 steps long, and a third of them 
 
 import asyncio
 import base64
+import gc
 import io
 import json
 import multiprocessing
@@ -88,6 +89,7 @@ def serve(kind, listener, folder):
 
         if kind == "leash":
             app = create_app(gated_sessions(folder), "token")
+        gc.freeze()  # As `leash serve` does.
         await http_server(app).serve([listener])
 
     with suppress(KeyboardInterrupt):

@@ -14,11 +14,11 @@ from rich.table import Column, Table
 from leash._util.text import printable
 from leash.cli.console import notes, results
 from leash.ledger.pricing import Pricing
-from leash.report import names, read_verdict
+from leash.report import read_verdict
 from leash.report.breakdown_tables import ENDINGS
 from leash.report.outcomes import ending_of
 from leash.report.summary import Summary, summarise
-from leash.report.tables import counted, listed
+from leash.report.tables import counted, listed, model_names, models_line
 from leash.runs import EpisodeLog, Run
 
 
@@ -30,7 +30,7 @@ def show_run(
     Given the path of a `report`, they begin with its verdict.
     """
     config = Run(run).config
-    pricing, models = Pricing(config), names.models(config)
+    pricing, models = Pricing(config), model_names(config)
     summaries = summarise(map(pricing.priced, records))
     verdict = read_verdict(Path(report)) if report else {}
     more |= {"report": report} if report else {}
@@ -48,7 +48,7 @@ def show_run(
             _show_lines(f"{verdict['headline']}.", verdict["detail"])
             results.print()
         results.print(_table(summaries), "", sep="\n")
-        _show_lines(names.models_line(models), pricing.note)
+        _show_lines(models_line(models), pricing.note)
         # A report has a table of endings, and a comparison's list of them would be long.
         _show_lines(*([] if report else _early_endings(records)))
         fields = {"spent": _spent(list(summaries.values())), **more}

@@ -8,9 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from leash.report.findings import Findings
-from leash.report.names import models_line
 from leash.report.results import RunResults
-from leash.report.tables import NOTHING, Cell, Quantity, ReportTable
+from leash.report.tables import NOTHING, Cell, Quantity, ReportTable, models_line
 
 FORMAT = 1
 

@@ -12,11 +12,11 @@ from leash.core.metrics import Estimate
 from leash.errors import LeashError
 from leash.ledger import Price
 from leash.ledger.pricing import Pricing
-from leash.report import breakdown_tables, comparison_tables, names
+from leash.report import breakdown_tables, comparison_tables
 from leash.report.outcomes import EpisodeResult
 from leash.report.plot import Plot, plots
 from leash.report.results import RunResults
-from leash.report.tables import Cell, Quantity, ReportTable, counted
+from leash.report.tables import Cell, Quantity, ReportTable, counted, model_names
 from leash.report.verdict import Verdict, judge
 from leash.runs import Run
 
@@ -68,7 +68,7 @@ class Findings:
     @property
     def models(self) -> dict[str, str]:
         """The models' names. The rest of the config stays out, since reports get passed on."""
-        return names.models(self.run.config)
+        return model_names(self.run.config)
 
     @property
     def size(self) -> list[str]:

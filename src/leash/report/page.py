@@ -8,9 +8,8 @@ import jinja2
 
 from leash.report.chart import draw
 from leash.report.findings import Findings
-from leash.report.names import models_line
 from leash.report.plot import Plot
-from leash.report.tables import NOTHING, Quantity
+from leash.report.tables import NOTHING, Quantity, models_line
 from leash.report.viewer.bundle import bundle
 from leash.report.viewer.steps import summary
 from leash.strategies.registry import STRATEGIES

@@ -1,9 +1,9 @@
 """The report's tables and the text of their numbers, which every output format shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from leash.core.metrics import Estimate
 
@@ -109,3 +109,14 @@ def _three_digits(size: float, least: int = 0, most: int = 8) -> str:
     """Write three significant digits, with between `least` and `most` decimal places."""
     decimals = 2 - math.floor(math.log10(size)) if size else 0
     return f"{size:,.{min(max(decimals, least), most)}f}"
+
+
+def model_names(config: Mapping[str, Any]) -> dict[str, str]:
+    """The names of the weak and the strong model in a run's stored config."""
+    sections = {side: config.get(side) or {} for side in ("weak", "strong")}
+    return {side: section["model"] for side, section in sections.items() if section.get("model")}
+
+
+def models_line(models: Mapping[str, str]) -> str:
+    """A line of text that names each model."""
+    return " ".join(f"{side.capitalize()} model: {name}." for side, name in models.items())

@@ -1,5 +1,6 @@
 """Starts the HTTP server from a config, and closes its models and logs when it stops."""
 
+import gc
 import os
 import re
 import secrets
@@ -51,6 +52,8 @@ async def serve(
                 tell(f"The episode API is disabled. {reason}")
             if reason := sessions.endpoints.gateway.disabled_reason:
                 tell(f"The gateway is disabled. {reason}")
+            # Each full collection would walk the loaded libraries again, while every client waits.
+            gc.freeze()
             await http_server(create_app(sessions, token)).serve([listener])
 
 

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from leash._util.loopback import is_loopback
 from leash.dialects.dom import HISTORY_CHARS
 from leash.models.settings import ModelSettings
+from leash.tasks.sites import is_loopback
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)

@@ -1,13 +1,12 @@
 """Sites, which are the hosts or local folders that a task may visit."""
 
+import ipaddress
 import os.path
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import SplitResult, unquote, urlsplit
-
-from leash._util.loopback import is_loopback
 
 ANYWHERE = "*"
 _WEB = ("http", "https")
@@ -94,3 +93,11 @@ def _site_of(url: SplitResult) -> Site:
     if url.scheme not in _WEB or "\\" in url.netloc or not re.fullmatch(r"\w[\w.-]*|[\w:.]+", host):
         raise ValueError("neither a web site nor a file")
     return WebSite(host, None if url.port in (80, 443) else url.port)
+
+
+def is_loopback(host: str | None) -> bool:
+    """Whether a host name or address refers to this machine."""
+    try:
+        return ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"

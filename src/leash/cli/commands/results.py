@@ -26,7 +26,7 @@ def report(
 ) -> None:
     """Say whether leash pays, as HTML, Markdown, CSV, JSON and SVG."""
     from leash._util.text import printable
-    from leash.report import Findings, export, exports, names
+    from leash.report import Findings, export, exports, tables
     from leash.runs import Run
 
     findings = Findings.of(Run(run), optional_config(config_path).prices)
@@ -34,7 +34,7 @@ def report(
     if as_json:
         typer.echo(json.dumps(exports.as_json(findings) | {"report": str(page)}))
     else:
-        models = printable(names.models_line(findings.models))
+        models = printable(tables.models_line(findings.models))
         typer.echo(f"{findings.verdict}\n\n{models}\nReport: {page}")
 
 
