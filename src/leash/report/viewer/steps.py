@@ -70,7 +70,9 @@ def replay(record: EpisodeLog) -> ViewerData:
                 fired |= event.fired
         if note := _note(event, gate_fired=fired):
             step["entries"].append({"kind": "note", "tone": note[0], "text": _clip(note[1])})
-        step["spent"] = _spent(usd, model_s)
+        step["spent"] = usd, model_s
+    for step in steps:
+        step["spent"] = _spent(*step["spent"])
     return {"instruction": _clip(record.instruction), "score": record.score, "steps": steps}
 
 
